@@ -1,0 +1,62 @@
+package sqlstore
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// maxRetryPause is short because SQLite keeps no queue for its lock: whoever
+// asks least often waits longest.
+const maxRetryPause = 8 * time.Millisecond
+
+// retry runs attempt until it stops losing to a rival or ctx ends. It then
+// returns the last error, which says what was in the way.
+func (s *Store) retry(ctx context.Context, attempt func() error) error {
+	var lost error
+	for failures := 0; ; failures++ {
+		err := attempt()
+		if !s.dialect.contended.match(err) {
+			if err != nil && lost != nil && ctx.Err() != nil {
+				return lost
+			}
+			return err
+		}
+		lost = err
+		if !sleep(ctx, retryPause(failures)) {
+			return lost
+		}
+	}
+}
+
+// retryPause grows with the failures so far, and is random to keep rivals apart.
+func retryPause(failures int) time.Duration {
+	ceiling := min(time.Duration(failures+1)*500*time.Microsecond, maxRetryPause)
+	return ceiling/2 + rand.N(ceiling/2)
+}
+
+// sleep waits for d, and reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// gate is a first-come, first-served lock whose wait ends with a context.
+type gate chan struct{}
+
+func newGate() gate { return make(gate, 1) }
+
+// do runs f while holding the gate.
+func (g gate) do(ctx context.Context, f func() error) error {
+	select {
+	case g <- struct{}{}:
+		defer func() { <-g }()
+		return f()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
