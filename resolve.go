@@ -1,0 +1,80 @@
+package payonce
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+)
+
+// Reasons for which [Operations.Resolve] refuses.
+var (
+	// ErrSenderLive means that a request may still reach the provider. A sender
+	// that crashed counts for ten minutes past its deadline, and so, against
+	// [NotRun], does an unanswered request past the end of its call.
+	ErrSenderLive = errors.New("a request under this key may still be on its way; look again in a few minutes")
+
+	// ErrAlreadySettled means that the operation has a different final outcome.
+	ErrAlreadySettled = errors.New("the operation is already settled")
+)
+
+// Resolution is what a person found out: [Ran] or [NotRun].
+type Resolution struct {
+	state      State
+	resourceID string
+}
+
+// Ran says that the operation took effect and made the given resource. The ID may
+// be empty only where the answer need not have one, as for a deletion.
+func Ran(resourceID string) Resolution {
+	return Resolution{state: StateSucceeded, resourceID: trim(resourceID)}
+}
+
+// NotRun says that the operation did not take effect.
+func NotRun() Resolution {
+	return Resolution{state: StateClosed}
+}
+
+// Resolve settles an operation for good, so that its key is never sent again. A
+// repeat of the call then gets a result with only the ID after [Ran], and
+// [ErrKeyClosed] after [NotRun]. Resolving it the same way again does nothing.
+func (o Operations) Resolve(ctx context.Context, recordID string, resolution Resolution) error {
+	l, r, err := o.load(ctx, recordID)
+	if err != nil {
+		return fmt.Errorf("payonce: %w", err)
+	}
+	var refusal error
+	_, err = l.update(ctx, r, func(r *record, now time.Time) bool {
+		refusal = nil
+		if r.State == resolution.state && r.ResourceID == resolution.resourceID {
+			return false
+		}
+		if refusal = resolution.check(r, endpointOf(r.request(l.name)), now); refusal != nil {
+			return false
+		}
+		r.settle(resolution.state, reasonResolved, false)
+		r.ResourceID, r.Error = resolution.resourceID, nil
+		return true
+	})
+	if err = errors.Join(refusal, err); err != nil {
+		return fmt.Errorf("payonce: resolving %q: %w", r.id, err)
+	}
+	return nil
+}
+
+func (res Resolution) check(r *record, e *endpoint, now time.Time) error {
+	switch {
+	case res.state == "":
+		return errors.New("the Resolution must come from Ran or NotRun")
+	case res.state == StateSucceeded && res.resourceID == "" && e.idField != "":
+		return errors.New("Ran needs the resource's ID")
+	case len(res.resourceID) > maxPathLength || !utf8.ValidString(res.resourceID):
+		return errors.New("the resource's ID must be UTF-8 of at most 8 KiB")
+	case r.State == StateSucceeded, r.State == StateRejected, r.State == StateClosed:
+		return fmt.Errorf("%w as %s", ErrAlreadySettled, r.State)
+	case r.hasLiveSender(now), res.state == StateClosed && now.Before(r.UnansweredUntil):
+		return ErrSenderLive
+	}
+	return nil
+}

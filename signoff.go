@@ -1,0 +1,120 @@
+package payonce
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const (
+	// signOffTimeout bounds the recording of an outcome, which goes ahead even
+	// when the caller's context has ended.
+	signOffTimeout = 10 * time.Second
+	// largeRecord is the size above which a store may have refused a record for
+	// its size alone.
+	largeRecord = 1 << 20
+)
+
+// signOff records what the attempts showed and withdraws the call as a sender. It
+// returns the outcome, which depends on what other senders have done meanwhile.
+func (c *call) signOff(ctx context.Context) (out outcome) {
+	if c.recordID == "" {
+		return c.conclude(others{none: c.generated})
+	}
+	c.record, c.storeErr = c.write(ctx, c.record, func(r *record, now time.Time) (write bool) {
+		if c.verdict == succeeded {
+			return c.recordSuccess(r)
+		}
+		out, write = c.recordFailure(r, now)
+		return write
+	})
+
+	switch {
+	case c.storeErr == nil:
+	case c.verdict == succeeded && len(c.req.Body)+len(c.last.body) > largeRecord:
+		// A repeat is safe with the outcome alone. The first error is still told.
+		_, _ = c.write(ctx, nil, func(r *record, _ time.Time) bool {
+			write := c.recordSuccess(r)
+			r.prune()
+			return write
+		})
+	case errors.Is(out.kind, ErrNotExecuted):
+		// The record may still be open, and an open record may be sent later.
+		out = outcome{kind: ErrOutcomeUnknown}
+	}
+	return out
+}
+
+// write updates the record, reading it first if r is nil.
+func (c *call) write(ctx context.Context, r *record, change func(*record, time.Time) bool) (_ *record, err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), signOffTimeout)
+	defer cancel()
+	if r == nil {
+		if r, err = c.ledger().load(ctx, c.recordID); err != nil {
+			return nil, err
+		}
+	}
+	return c.ledger().update(ctx, r, change)
+}
+
+// recordSuccess overrides every state but an earlier success: it is a fact.
+func (c *call) recordSuccess(r *record) (write bool) {
+	if r.State == StateSucceeded || !r.holds(c.req) {
+		return false
+	}
+	resp := c.response()
+	c.account.scrubResponse(&resp)
+	if resp.resourceID == "" {
+		resp.resourceID = c.endpoint.resourceID(resp.Raw)
+	}
+	// If the merchant was told that it had not run, Recover must put that right.
+	contradicts := r.State != StateOpen && r.State != StateParked
+	r.settle(StateSucceeded, "", c.origin == byRecover || contradicts)
+	r.Status, r.RequestID, r.ResourceID, r.Error = resp.StatusCode, resp.RequestID, resp.resourceID, nil
+	if !r.pruned() {
+		r.Header, r.answer = resp.Header, resp.Raw
+	}
+	return true
+}
+
+func (c *call) recordFailure(r *record, now time.Time) (out outcome, write bool) {
+	registered := r.removeSender(c.senderID)
+	switch {
+	case !r.holds(c.req), !registered && (r.State == StateOpen || r.State == StateNotExecuted):
+		// The call outlived its registration, so the record no longer speaks for it.
+		return outcome{kind: ErrOutcomeUnknown}, false
+	case r.State != StateOpen && r.State != StateParked:
+		return r.outcome(now), false
+	}
+
+	out = c.conclude(r.others(now))
+	if c.mayHaveRun && (r.State == StateOpen || r.Reason == reasonExpired) {
+		r.UnansweredUntil = now.Add(liveGrace).UTC()
+	}
+	if r.State == StateParked {
+		if c.verdict != conflicted {
+			out = r.outcome(now)
+		}
+		return out, registered
+	}
+
+	if c.apiErr != nil {
+		r.Error = (*storedError)(c.apiErr)
+	}
+	unreported := c.origin == byRecover
+	switch {
+	case errors.Is(out.kind, ErrRejected) && c.account.storesErrors:
+		r.settle(StateRejected, "", unreported)
+	case errors.Is(out.kind, ErrRejected):
+		r.settle(StateNotExecuted, reasonRefused, unreported)
+	case errors.Is(out.kind, ErrNotExecuted):
+		r.settle(StateNotExecuted, "", unreported)
+	case errors.Is(out.kind, ErrKeyConflict):
+		r.park(reasonConflict)
+	case errors.Is(out.kind, ErrKeyExpired):
+		r.park(reasonExpired)
+	case errors.Is(out.kind, ErrNeedsReview):
+		r.park(reasonStuck)
+	}
+	return out, true
+}

@@ -1,0 +1,46 @@
+package payonce
+
+import "context"
+
+// WithdrawalService sends funds out of an Aeses account.
+type WithdrawalService struct{ client *Client }
+
+// WithdrawalParams describes a payout. All fields but Extra are required.
+type WithdrawalParams struct {
+	Asset   string // such as "USDT"
+	Chain   string // such as "ethereum"
+	Amount  Amount
+	Address string // the recipient
+	// Extra adds or overrides fields of the body. A nil value removes one.
+	Extra map[string]any
+}
+
+// Withdrawal is a payout that Aeses accepted, which is not yet one confirmed on
+// its chain. Only ID is published by Aeses; the other fields are assumed, and
+// empty if the answer lacks them.
+type Withdrawal struct {
+	Response `json:"-"`
+	ID       string `json:"id"`
+	Asset    string `json:"asset"`
+	Chain    string `json:"chain"`
+	Amount   Amount `json:"amount"`
+	Address  string `json:"address"`
+	Status   string `json:"status"`
+}
+
+// Create pays out: POST /v1/withdrawals. Pass [WithKey] a key that was saved
+// with the order, so that repeating the call cannot pay again.
+func (s WithdrawalService) Create(ctx context.Context, params WithdrawalParams, opts ...CallOption) (*Withdrawal, error) {
+	return invoke[Withdrawal](ctx, s.client, typedRequest{endpoint: createWithdrawal, params: params}, opts)
+}
+
+func (p WithdrawalParams) appendJSON(buf []byte) ([]byte, error) {
+	o := openObject(buf, p.Extra)
+	o.text("asset", p.Asset)
+	o.text("chain", p.Chain)
+	o.amount("amount", p.Amount)
+	o.text("address", p.Address)
+	return o.close()
+}
+
+func (w *Withdrawal) id() *string { return &w.ID }
