@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/payonce/payonce"
 )
@@ -31,12 +32,17 @@ func (s *Store) drain() {
 		if len(batch) == 0 {
 			return
 		}
+		if pause := s.courtesy.due(time.Now()); pause > 0 {
+			sleep(ctx, pause)
+		}
+		start := time.Now()
 		err := s.writing.do(ctx, func() error { return s.commit(ctx, batch, blocked != nil) })
 		if s.dialect.contended.match(err) {
 			sleep(ctx, retryPause(failures))
 			again, blocked, failures = batch, err, failures+1
 			continue
 		}
+		s.courtesy.held(start, time.Now())
 		again, blocked, failures = settle(batch, err), nil, 0
 	}
 }

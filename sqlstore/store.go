@@ -37,6 +37,7 @@ type Store struct {
 	// Used only where the dialect has one writer.
 	reading, writing gate
 	queue            writeQueue
+	courtesy         courtesy // touched only by the queue's worker
 }
 
 var _ payonce.KeyStore = (*Store)(nil)
