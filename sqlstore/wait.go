@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 )
@@ -17,7 +18,7 @@ func (s *Store) retry(ctx context.Context, attempt func() error) error {
 	for failures := 0; ; failures++ {
 		err := attempt()
 		if !s.dialect.contended.match(err) {
-			if err != nil && lost != nil && ctx.Err() != nil {
+			if err != nil && lost != nil && errors.Is(err, ctx.Err()) {
 				return lost
 			}
 			return err
