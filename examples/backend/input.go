@@ -1,0 +1,48 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+)
+
+const maxBody = 8 << 10
+
+var (
+	validID     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+	validAmount = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
+)
+
+// readJSON reads a request's body into v and validates it.
+func readJSON(r *http.Request, v interface{ validate() error }) error {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(v); err != nil {
+		return fmt.Errorf("%w: the body must be a JSON object of at most 8 KiB: %w", errBadInput, err)
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w: the body goes on after its JSON object", errBadInput)
+	}
+	return v.validate()
+}
+
+// validate trims the fields, and refuses an order that could never be paid before
+// it is saved or screened.
+func (d *details) validate() error {
+	for _, field := range []*string{&d.ID, &d.Asset, &d.Chain, (*string)(&d.Amount), &d.Address} {
+		*field = strings.TrimSpace(*field)
+	}
+	switch {
+	case !validID.MatchString(d.ID):
+		return fmt.Errorf("%w: id must be a letter or digit, then up to 63 of those, '.', '_' or '-'", errBadInput)
+	case d.Asset == "" || d.Chain == "" || d.Address == "":
+		return fmt.Errorf("%w: asset, chain and address are required", errBadInput)
+	case !validAmount.MatchString(string(d.Amount)) || strings.Trim(string(d.Amount), "0.") == "":
+		return fmt.Errorf(`%w: amount must be a plain positive decimal such as "125.50"`, errBadInput)
+	}
+	return nil
+}
