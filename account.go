@@ -67,7 +67,7 @@ func newAccount(rules *providerRules, cfg Account, durable bool) (*account, erro
 		return nil, fmt.Errorf("APIKey %w", err)
 	}
 	if durable && namespace == "" {
-		return nil, errors.New(`Namespace: a KeyStore needs one, such as "shop-live", to name this account and environment`)
+		return nil, errors.New(`Namespace (such as "shop-live") is required with a KeyStore`) //nolint:staticcheck // a field's name
 	}
 	if baseURL == "" {
 		baseURL = rules.defaultURL

@@ -75,7 +75,7 @@ func (c *call) admit(r *record, now time.Time) (admitted, write bool, instead ou
 	switch {
 	case r.version == 0, r.State == StateNotExecuted && c.origin == byMerchant:
 		c.open(r, now)
-	case !r.holds(c.req):
+	case c.origin == byMerchant && !r.holds(c.req):
 		return false, false, outcome{kind: ErrKeyConflict, cause: &KeyConflictError{Provider: c.req.Provider, Key: c.key, Local: true}}
 	case r.State != StateOpen:
 		return false, false, r.outcome(now)
