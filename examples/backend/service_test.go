@@ -350,7 +350,7 @@ func TestBadInput(t *testing.T) {
 		{"/orders", "", "JSON object"},
 		{"/orders", "[]", "JSON object"},
 		{"/orders", orderJSON("o") + orderJSON("p"), "goes on"},
-		{"/orders", with("amount", "ammount"), "ammount"},
+		{"/orders", with("amount", "total"), "total"},
 		{"/orders", with(address, strings.Repeat("a", maxBody)), "too large"},
 		{"/orders", orderJSON(""), "id must"},
 		{"/orders", orderJSON(".."), "id must"},
