@@ -166,8 +166,8 @@ type process struct {
 
 	faultRate float64
 	random    *rand.Rand // guarded by world.mu
-	// clean notes the keys that had no effect when this process last wrote or read
-	// their record: the instant for which a claim of not executed is made.
+	// clean notes the keys that this process saw stored as not executed, with no
+	// effect. A claim is made for that instant: a rival may reuse the key right after.
 	clean map[string]bool
 }
 
@@ -237,9 +237,9 @@ func (p *process) checked(op string, r payonce.Record, do func() error) error {
 	before, _ := p.find(k)
 	err := do()
 	after, _ := p.find(k)
-	p.clean[k] = len(p.sim.Effects(k)) == 0
 
 	if errors.Is(after.Err, payonce.ErrNotExecuted) {
+		p.clean[k] = true
 		assert.Empty(p.t, p.sim.Effects(k), "%s is stored as %s after %s", k, after.State, op)
 	}
 	if first, ok := p.first[r.ID]; ok {

@@ -19,10 +19,10 @@ func NewKey() string {
 // decision is the SDK's.
 //
 // Methods are called from many goroutines and processes at once, and must
-// return soon after their context ends. A write that reports true is durable,
-// and every later read sees it, so do not read from a replica. A write that
-// returns an error may or may not have happened. A store never deletes a
-// record, and does not keep or change a Data slice that it was given.
+// return an error soon after their context ends. A write that reports true is
+// durable, and every later read sees it, so do not read from a replica. A write
+// that returns an error may have happened, or may yet. A store never deletes a
+// record, and shares no Data slice with its callers once a method has returned.
 //
 // Package sqlstore implements KeyStore, and payoncetest.TestKeyStore checks an
 // implementation.
