@@ -46,14 +46,13 @@ type errorFields struct {
 	RequestID string `json:"request_id"`
 }
 
-// parseError describes an answer that is not a success, without its secrets.
-func (a *account) parseError(ans *answer) *APIError {
+// parseError describes a scrubbed answer that is not a success.
+func parseError(ans *answer) *APIError {
 	var envelope struct {
 		errorFields
 		Error errorFields `json:"error"`
 	}
-	body, _ := a.scrub(ans.body)
-	_ = json.Unmarshal(body, &envelope) // a gateway's page has only its status
+	_ = json.Unmarshal(ans.body, &envelope) // a gateway's page has only its status
 	inner, outer := envelope.Error, envelope.errorFields
 	e := &APIError{
 		StatusCode: ans.status,

@@ -35,7 +35,8 @@ type answer struct {
 
 	isResource bool // a 2xx whose body is what the endpoint returns
 	resourceID string
-	code       string // the error's code, otherwise
+	secret     *string
+	apiErr     *APIError // for any other whole answer
 }
 
 // wire is the state that one attempt lends to the transport, which may go on
@@ -80,8 +81,24 @@ func (c *call) attempt(parent context.Context, now time.Time) (ans answer) {
 			err = ctx.Err()
 		}
 		ans.err, ans.timedOut = c.account.foreign(err), ctx.Err() != nil
-	} else if ans.status/100 == 2 {
+		return ans
+	}
+	return c.interpret(ans)
+}
+
+// interpret reads a whole answer as the resource, or else as an error.
+func (c *call) interpret(ans answer) answer {
+	if c.endpoint.webhook {
+		ans = c.account.scrubbed(ans)
+	}
+	if ans.status/100 == 2 {
 		ans.resourceID, ans.isResource = c.endpoint.read(ans.header, ans.body, c.into)
+	}
+	if !ans.isResource {
+		ans = c.account.scrubbed(ans)
+		ans.apiErr = parseError(&ans)
+	} else if c.endpoint.secret {
+		ans.replayed = ans.secret == nil
 	}
 	return ans
 }

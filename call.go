@@ -159,31 +159,22 @@ func (c *call) deliver(out outcome) error {
 		resp := out.stored.response()
 		resp.Attempts = c.attempts
 		resp.fill(c.into)
-	case c.endpoint.secret:
-		resp := c.response()
-		resp.secret = c.account.scrubResponse(&resp)
-		resp.Replayed = resp.secret == nil
-		resp.fill(c.into) // again, in case a field echoed the secret
 	default:
-		resp := c.response()
+		resp := Response{
+			Key:        c.key,
+			RecordID:   c.recordID,
+			Replayed:   c.last.replayed,
+			RequestID:  c.last.requestID,
+			StatusCode: c.last.status,
+			Attempts:   c.attempts,
+			Header:     c.last.header,
+			Raw:        c.last.body,
+			resourceID: c.last.resourceID,
+			secret:     c.last.secret,
+		}
 		resp.attachTo(c.into)
 	}
 	return nil
-}
-
-// response describes the last answer, which was a success.
-func (c *call) response() Response {
-	return Response{
-		Key:        c.key,
-		RecordID:   c.recordID,
-		Replayed:   c.last.replayed,
-		RequestID:  c.last.requestID,
-		StatusCode: c.last.status,
-		Attempts:   c.attempts,
-		Header:     c.last.header,
-		Raw:        c.last.body,
-		resourceID: c.last.resourceID,
-	}
 }
 
 func (c *call) fail(out outcome) *Error {

@@ -36,10 +36,16 @@ type CheckBatchParams struct {
 }
 
 // CheckBatch is the answer to a batch. Its shape is assumed, so confirm that
-// there is an item for each one sent. The items' own Response is empty.
+// there is an item for each one sent.
 type CheckBatch struct {
 	Response `json:"-"`
-	Items    []Check `json:"items"`
+	Items    []CheckItem `json:"items"`
+}
+
+// CheckItem is one screening of a batch. Its fields are those of a [Check].
+type CheckItem struct {
+	ID     string `json:"check_id"`
+	Status string `json:"status"`
 }
 
 // Create screens one address: POST /v1/checks.

@@ -129,6 +129,9 @@ func (r Request) route() string {
 	return path
 }
 
+// scope is the route as it identifies an endpoint: a trailing slash makes none.
+func (r Request) scope() string { return strings.TrimSuffix(r.route(), "/") }
+
 // Do calls any endpoint under the same rules as the typed methods. A success is
 // a 2xx with a JSON object or array, or with no body.
 //

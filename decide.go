@@ -31,11 +31,12 @@ func decide(p *providerRules, a *answer) verdict {
 		}
 		return transient
 	}
-	class := a.status / 100
-	switch {
-	case a.isResource:
+	if a.isResource {
 		return succeeded
-	case class != 2 && a.code == p.conflictCode:
+	}
+	class, code := a.status/100, a.apiErr.Code
+	switch {
+	case class != 2 && code == p.conflictCode:
 		return conflicted
 	case a.replayed && isRefusal(a.status):
 		return refusalReplayed
@@ -45,7 +46,7 @@ func decide(p *providerRules, a *answer) verdict {
 		return busy
 	case class == 2, class == 5, a.status == http.StatusRequestTimeout, a.status == http.StatusTooManyRequests:
 		return transient
-	case a.code != "" && (a.status == http.StatusBadRequest || isDecline(a.status)):
+	case code != "" && (a.status == http.StatusBadRequest || isDecline(a.status)):
 		return refused
 	}
 	return hopeless

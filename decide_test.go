@@ -1,6 +1,7 @@
 package payonce
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -29,12 +30,12 @@ func TestDecide(t *testing.T) {
 		{aeses, answer{err: io.EOF, status: 400}, transient, true},
 		{aeses, answer{err: errAnswerTooLarge, status: 200}, hopeless, true},
 		{aeses, answer{err: fmt.Errorf("dial: %w", &tls.CertificateVerificationError{}), neverConnected: true}, hopeless, false},
-		{aeses, answer{status: 409, code: "idempotency_key_reused"}, conflicted, true},
-		{aeses, answer{status: 400, code: "idempotency_key_reused", replayed: true}, conflicted, false},
-		{aeses, answer{status: 422, code: "IDEMPOTENCY_KEY_CONFLICT"}, refused, false},
-		{leeri, answer{status: 422, code: "IDEMPOTENCY_KEY_CONFLICT"}, conflicted, false},
-		{leeri, answer{status: 409, code: "idempotency_key_reused"}, busy, true},
-		{leeri, answer{status: 409, code: "IDEMPOTENCY_LEASE_LOST"}, busy, true},
+		{aeses, answer{status: 409, apiErr: &APIError{Code: "idempotency_key_reused"}}, conflicted, true},
+		{aeses, answer{status: 400, apiErr: &APIError{Code: "idempotency_key_reused"}, replayed: true}, conflicted, false},
+		{aeses, answer{status: 422, apiErr: &APIError{Code: "IDEMPOTENCY_KEY_CONFLICT"}}, refused, false},
+		{leeri, answer{status: 422, apiErr: &APIError{Code: "IDEMPOTENCY_KEY_CONFLICT"}}, conflicted, false},
+		{leeri, answer{status: 409, apiErr: &APIError{Code: "idempotency_key_reused"}}, busy, true},
+		{leeri, answer{status: 409, apiErr: &APIError{Code: "IDEMPOTENCY_LEASE_LOST"}}, busy, true},
 		{aeses, answer{status: 409}, busy, true},
 		{aeses, answer{status: 400, replayed: true}, refusalReplayed, false},
 		{aeses, answer{status: 429, replayed: true}, refusalReplayed, false},
@@ -44,13 +45,14 @@ func TestDecide(t *testing.T) {
 		{aeses, answer{status: 408}, transient, true},
 		{aeses, answer{status: 429}, transient, false},
 		{aeses, answer{status: 501}, transient, true},
-		{aeses, answer{status: 402, code: "insufficient_funds"}, refused, false},
-		{aeses, answer{status: 402, code: "insufficient_funds", resent: true}, refused, true},
+		{aeses, answer{status: 402, apiErr: &APIError{Code: "insufficient_funds"}}, refused, false},
+		{aeses, answer{status: 402, apiErr: &APIError{Code: "insufficient_funds"}, resent: true}, refused, true},
 		{aeses, answer{status: 400}, hopeless, false},
-		{aeses, answer{status: 401, code: "unauthorized"}, hopeless, false},
+		{aeses, answer{status: 401, apiErr: &APIError{Code: "unauthorized"}}, hopeless, false},
 		{aeses, answer{status: 303}, hopeless, true},
 		{aeses, answer{status: 101}, hopeless, true},
 	} {
+		tt.answer.apiErr = cmp.Or(tt.answer.apiErr, &APIError{})
 		assert.Equal(t, tt.want, decide(tt.rules, &tt.answer), "row %d", i)
 		assert.Equal(t, tt.mayRun, mayHaveRun(createWithdrawal, &tt.answer), "row %d", i)
 	}

@@ -19,7 +19,9 @@ type endpoint struct {
 
 	idField    string // the field that a success must have, if any
 	mayBeEmpty bool   // a success may have no body
+	ownCode    bool   // a top-level "code" may be the resource's, not an error's
 	batch      bool   // a failure may leave some items done
+	webhook    bool   // the answer is a webhook, which must be safe to print
 	secret     bool   // the first success, and only that, shows a secret
 }
 
@@ -30,10 +32,10 @@ var (
 	replayDelivery   = &endpoint{provider: Aeses, method: http.MethodPost, pattern: "/v1/webhook-deliveries/{id}/replay", mayBeEmpty: true}
 	createCheck      = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/checks", idField: "check_id"}
 	createCheckBatch = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/checks/batch", batch: true}
-	createWebhook    = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/webhooks", secret: true}
-	rotateWebhook    = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/webhooks/{id}/rotate", secret: true}
-	deleteWebhook    = &endpoint{provider: Leeri, method: http.MethodDelete, pattern: "/v1/webhooks/{id}", mayBeEmpty: true}
-	createLinkCode   = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/telegram/link-codes"}
+	createWebhook    = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/webhooks", webhook: true, secret: true}
+	rotateWebhook    = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/webhooks/{id}/rotate", webhook: true, secret: true}
+	deleteWebhook    = &endpoint{provider: Leeri, method: http.MethodDelete, pattern: "/v1/webhooks/{id}", webhook: true, mayBeEmpty: true}
+	createLinkCode   = &endpoint{provider: Leeri, method: http.MethodPost, pattern: "/v1/telegram/link-codes", ownCode: true}
 	deleteLink       = &endpoint{provider: Leeri, method: http.MethodDelete, pattern: "/v1/telegram/links/{id}", mayBeEmpty: true}
 
 	endpoints = []*endpoint{
@@ -42,12 +44,12 @@ var (
 	}
 
 	// otherEndpoint stands for every route that is not listed.
-	otherEndpoint = &endpoint{mayBeEmpty: true}
+	otherEndpoint = &endpoint{mayBeEmpty: true, ownCode: true}
 )
 
 // endpointOf looks up a request whose path is canonical.
 func endpointOf(req Request) *endpoint {
-	path := strings.TrimSuffix(req.route(), "/")
+	path := req.scope()
 	for _, e := range endpoints {
 		if e.provider == req.Provider && e.method == req.Method && e.matches(path) {
 			return e

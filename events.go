@@ -86,8 +86,8 @@ func (c *call) observeAttempt(ctx context.Context, began time.Time) {
 	}
 	e := c.event(EventAttempt)
 	e.Duration, e.Err = time.Since(began), c.last.err
-	if e.Err == nil && c.verdict != succeeded {
-		e.Err, e.RequestID = c.apiErr, c.apiErr.RequestID
+	if apiErr := c.last.apiErr; apiErr != nil {
+		e.Err, e.RequestID = apiErr, apiErr.RequestID
 	}
 	if c.again {
 		e.Retry, e.Wait = true, c.wait

@@ -21,7 +21,7 @@ import (
 func (a *account) recordID(key string, req Request) string {
 	id := a.keyID(key)
 	if a.keyPerEndpoint {
-		id += "/" + idPart(req.Method+req.route())
+		id += "/" + idPart(req.Method+req.scope())
 	}
 	return id
 }
@@ -96,6 +96,8 @@ func checksumLine(rest []byte) []byte {
 	return fmt.Appendf(nil, "%s%08x\n", formatVersion, crc32.ChecksumIEEE(rest))
 }
 
+var errCorrupt = errors.New("it is corrupt")
+
 // decode reads one of the account's records. It checks all that a send relies
 // on, so that a damaged record is neither sent nor believed.
 func (a *account) decode(id string, stored Record) (*record, error) {
@@ -104,19 +106,19 @@ func (a *account) decode(id string, stored Record) (*record, error) {
 		return nil, errors.New("its format is from a newer release of payonce")
 	}
 	if len(data) < firstLineSize || !bytes.Equal(data[:firstLineSize], checksumLine(data[firstLineSize:])) {
-		return nil, errors.New("it is corrupt: its checksum does not match")
+		return nil, fmt.Errorf("%w: its checksum does not match", errCorrupt)
 	}
 	fields, bodies, _ := bytes.Cut(data[firstLineSize:], []byte("\n"))
 	r := &record{id: id, version: stored.Version}
 	if err := json.Unmarshal(fields, r); err != nil {
-		return nil, fmt.Errorf("it is corrupt: %w", err)
+		return nil, fmt.Errorf("%w: %w", errCorrupt, err)
 	}
 	if r.version < 1 || r.BodySize < 0 || r.BodySize > len(bodies) || !slices.Contains(allStates, r.State) ||
 		!strings.HasPrefix(r.Path, "/") || r.State == StateOpen && r.pruned() {
-		return nil, errors.New("it is corrupt: a field is out of range")
+		return nil, fmt.Errorf("%w: a field is out of range", errCorrupt)
 	}
 	if a.recordID(r.Key, r.request(a.name)) != id {
-		return nil, errors.New("it belongs to another key: the store must compare IDs byte for byte")
+		return nil, fmt.Errorf("%w: it belongs to another key; the store must compare IDs byte for byte", errCorrupt)
 	}
 	if r.BodySize > 0 {
 		r.body = bodies[:r.BodySize:r.BodySize]

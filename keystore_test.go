@@ -131,6 +131,7 @@ func TestIdentity(t *testing.T) {
 	}
 	require.NoError(t, withdraw(payout)(t.Context(), otherShop, key))
 	assert.Len(t, s.sim.Effects("k"), 5)
+	_ = requireKind(t, do(payonce.Leeri, "POST", "/v1/checks/", "")(t.Context(), s.Client, key), payonce.ErrKeyConflict)
 	ops, err := s.Operations.Find(t.Context(), " k\n")
 	require.NoError(t, err)
 	assert.Len(t, ops, 4)
@@ -244,6 +245,19 @@ func TestStoreFailures(t *testing.T) {
 		})
 		require.NoError(t, withdraw(payout)(t.Context(), big, key))
 		assert.Equal(t, "wd_1", s.op("k").ResourceID)
+
+		require.NoError(t, screenAll(batch)(t.Context(), big, payonce.WithKey("batch")))
+		assert.Equal(t, payonce.StateOpen, s.op("batch").State, "a repeat can still fetch the items")
+
+		s.store.hook = func(_ context.Context, op string, _ payonce.Record, do func() error) error {
+			if op != "swap" {
+				return do()
+			}
+			s.store.hook = nil
+			return errStoreDown
+		}
+		require.NoError(t, withdraw(payout)(t.Context(), big, payonce.WithKey("blip")))
+		assert.False(t, s.op("blip").Response.IDOnly, "one failed write loses no answer")
 	})
 }
 
@@ -342,6 +356,12 @@ func TestRivals(t *testing.T) {
 		replaying := s.client(func(cfg *payonce.Config) { cfg.Transport = missing.replayed() })
 		_ = requireKind(t, withdraw(payout)(t.Context(), replaying, key), payonce.ErrOutcomeUnknown)
 		require.NoError(t, rival())
+	})
+	shopTest(t, "nor does it bind the call's own unanswered attempt", func(t *testing.T, s *shop) {
+		missing := coded(404, "not_found")
+		_ = requireKind(t, withdraw(payout)(t.Context(), slowly(s, missing), key), payonce.ErrNotExecuted)
+		time.Sleep(24*time.Hour - 20*time.Second)
+		_ = requireKind(t, withdraw(payout)(t.Context(), slowly(s, lost, missing.replayed()), key), payonce.ErrOutcomeUnknown)
 	})
 }
 

@@ -48,8 +48,8 @@ func (o Operations) Get(ctx context.Context, recordID string) (*Operation, error
 }
 
 // Find reads the operations under a key: at most one on Aeses, then one for each
-// Leeri endpoint that it was used on. If there are none, no client with this
-// KeyStore and Namespace has sent it.
+// Leeri endpoint that it was used on. If there are none, it has not been sent to
+// this client's accounts through this KeyStore.
 func (o Operations) Find(ctx context.Context, key string) ([]Operation, error) {
 	ledgers, err := o.ledgers()
 	if err != nil {
@@ -189,8 +189,8 @@ func (o Operations) candidates(ctx context.Context, labels []string, after strin
 func (o Operations) Resume(ctx context.Context, recordID string, opts ...CallOption) (*Response, error) {
 	l, r, err := o.load(ctx, recordID)
 	if err != nil {
-		kind := ErrOutcomeUnknown
-		if l.account == nil || errors.Is(err, ErrNoRecord) || errors.Is(err, errOtherEnvironment) {
+		kind := unreachable(err)
+		if l.account == nil || errors.Is(err, ErrNoRecord) {
 			kind = ErrInvalidRequest
 		}
 		return nil, &Error{RecordID: recordID, method: "Resume", errs: []error{kind, err}}

@@ -110,6 +110,21 @@ func TestResolve(t *testing.T) {
 		_ = requireKind(t, withdraw(otherPayout())(t.Context(), s.Client, key), payonce.ErrKeyConflict)
 		assert.Zero(t, s.sim.Withdrawals())
 	})
+	shopTest(t, "as not run agrees with a rejection", func(t *testing.T, s *shop) {
+		s.sim.SetBalance("1")
+		e := requireKind(t, errOf(s.pay(key)), payonce.ErrRejected)
+		require.NoError(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun()))
+		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.Ran("wd_1")), payonce.ErrAlreadySettled)
+	})
+	shopTest(t, "does not trust a conflict to stop an unanswered request", func(t *testing.T, s *shop) {
+		require.NoError(t, withdraw(otherPayout())(t.Context(), newClient(t, s.sim.Config()), key))
+		time.Sleep(24*time.Hour - 20*time.Second)
+		s.sim.Script(payoncetest.Delayed(40 * time.Second))
+		e := requireKind(t, errOf(s.pay(key)), payonce.ErrKeyConflict)
+		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun()), payonce.ErrSenderLive)
+		time.Sleep(time.Minute)
+		assert.Equal(t, 2, s.sim.Withdrawals(), "it did arrive after Aeses forgot the other request")
+	})
 	shopTest(t, "waits ten minutes past a crashed sender's deadline", func(t *testing.T, s *shop) {
 		s.crashPaying(key)
 		time.Sleep(11*time.Minute + 29*time.Second)
@@ -206,7 +221,11 @@ func TestADamagedRecordIsNeitherSentNorBelievedAndStopsNoOther(t *testing.T) {
 			s.damage(bad, func(data string) string { return damage(data, string(neighbour.Data)) })
 
 			_, err = s.pay(key)
-			_ = requireKind(t, err, payonce.ErrOutcomeUnknown)
+			kind := payonce.ErrNeedsReview
+			if want == "newer" {
+				kind = payonce.ErrOutcomeUnknown // a newer process can still finish it
+			}
+			_ = requireKind(t, err, kind)
 			assert.ErrorContains(t, err, want)
 
 			page, err := s.Operations.List(t.Context(), payonce.ListParams{State: payonce.StateOpen})

@@ -94,12 +94,12 @@ func TestEveryEndpointSendsItsGoldenBytesAndKeyOnEveryAttempt(t *testing.T) {
 		}},
 		{
 			"POST /v1/withdrawals",
-			`{"asset":"USDT","address":"a\"b\\c\n\b\u0001\u003c\u2028","amount":7,"memo":{"a":[1.5,true],"b":null}}`,
+			`{"asset":"USDT","address":"a\"b\\c\n\b\f\u0001\u003c\u2028","amount":7,"memo":{"a":[1.5,true],"b":null}}`,
 			func(c client) error {
 				return payoutWith(func(p *payonce.WithdrawalParams) {
 					p.Amount, p.Chain = "not checked", ""
 					p.Extra = map[string]any{
-						"memo": map[string]any{"b": nil, "a": []any{1.5, true}}, "amount": 7, "chain": nil, "address": "a\"b\\c\n\b\x01<\u2028",
+						"memo": map[string]any{"b": nil, "a": []any{1.5, true}}, "amount": 7, "chain": nil, "address": "a\"b\\c\n\b\f\x01<\u2028",
 					}
 				})(ctx, c, key)
 			},
@@ -163,6 +163,22 @@ func TestUnexpectedFieldsNeverFailASuccess(t *testing.T) {
 	var own struct{ Novel int }
 	require.NoError(t, w.Decode(&own))
 	assert.Equal(t, 1, own.Novel)
+
+	embedding := struct {
+		*payonce.Withdrawal
+		Note string
+	}{Note: "kept"}
+	require.NoError(t, (&payonce.Response{Raw: []byte(`{"id":"wd_1"}`)}).Decode(&embedding))
+	assert.Equal(t, []string{"wd_1", "kept"}, []string{embedding.ID, embedding.Note})
+}
+
+func TestValidateSaysWhatCreateWould(t *testing.T) {
+	require.NoError(t, payout.Validate())
+	bad := payout
+	bad.Amount = "1,50"
+	client, _ := taped(t, created)
+	_ = requireKind(t, bad.Validate(), payonce.ErrInvalidRequest)
+	assert.EqualError(t, bad.Validate(), withdraw(bad)(t.Context(), client).Error())
 }
 
 func TestAmountReadsStringsAndNumbers(t *testing.T) {

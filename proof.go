@@ -26,7 +26,8 @@ type others struct {
 // claim returns the strongest thing that can be proved about the key: nil for a
 // success, and otherwise a sentinel.
 func (h *history) claim(p *providerRules, e *endpoint, o others) error {
-	untouched := o.none && !h.mayHaveRun
+	untouched := !h.mayHaveRun && o.none
+	quiet := !h.mayHaveRun && !o.pending
 	switch {
 	case h.verdict == succeeded:
 		return nil
@@ -37,14 +38,13 @@ func (h *history) claim(p *providerRules, e *endpoint, o others) error {
 
 	// An earlier success would have come back instead, and every later send gets
 	// the same refusal for as long as the provider remembers it.
-	case h.verdict == refusalReplayed && (!o.forgetful || !o.pending):
+	case h.verdict == refusalReplayed && (!o.forgetful || quiet):
 		return ErrRejected
 
 	// An earlier success would have come back here too. But this refusal is not
 	// stored, so it does not bind a send that is still on its way, and it says
 	// nothing of the items that an earlier, failed batch got through.
-	case h.verdict == refused && !p.storesErrors && h.last.status == http.StatusBadRequest &&
-		!e.batch && !h.mayHaveRun && !o.pending:
+	case h.verdict == refused && !p.storesErrors && h.last.status == http.StatusBadRequest && !e.batch && quiet:
 		return ErrRejected
 
 	case untouched && h.verdict == refused:

@@ -153,7 +153,7 @@ func (r *record) removeSender(id uint64) bool {
 func (r *record) others(now time.Time) others {
 	return others{
 		none:      !r.Shared,
-		pending:   r.hasLiveSender(now) || now.Before(r.UnansweredUntil),
+		pending:   r.hasLiveSender(now) || r.mayYetRun(now),
 		forgetful: !r.FirstEverSend.IsZero() && now.Sub(r.FirstEverSend) > keyLifetime,
 	}
 }
@@ -167,9 +167,20 @@ func (r *record) settle(state State, why reason, unreported bool) {
 // park keeps the senders, since one of them may yet bring a success.
 func (r *record) park(why reason) {
 	r.State, r.Reason, r.Unreported = StateParked, why, true
-	if why != reasonExpired {
-		// A request that arrives now only gets the provider's stored answer.
-		r.UnansweredUntil = time.Time{}
+}
+
+// mayYetRun reports whether an unanswered request could still take effect. It
+// cannot if the provider has a stored answer that dates from this operation.
+func (r *record) mayYetRun(now time.Time) bool {
+	shielded := r.Reason == reasonStuck && r.FirstEverSend.IsZero()
+	return !shielded && now.Before(r.UnansweredUntil)
+}
+
+// detach gives the record its own copy of what it shares with a request or a
+// response.
+func (r *record) detach() {
+	if r != nil {
+		r.body, r.answer, r.Header = bytes.Clone(r.body), bytes.Clone(r.answer), r.Header.Clone()
 	}
 }
 

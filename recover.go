@@ -28,7 +28,8 @@ type Recovered struct {
 //
 // It makes one pass. An operation that another call may still be sending is left
 // until that call ends or its deadline passes, so Recover can take as long as the
-// callers' MaxElapsed even when there is little to do.
+// callers' MaxElapsed even when there is little to do. After ten minutes it leaves
+// that operation to the next pass.
 //
 // handle is called from several goroutines at once, and at least once for each
 // outcome: again on a later pass if it returns an error or the process dies. An
@@ -67,6 +68,8 @@ func (o Operations) Recover(ctx context.Context, handle func(context.Context, Re
 const (
 	// maxBacklog bounds the records that wait for their senders.
 	maxBacklog = 1 << 17
+	// maxSenderWait keeps one far deadline from holding up the next pass.
+	maxSenderWait = 10 * time.Minute
 	// senderPoll is how often Recover looks whether a sender has finished early.
 	senderPoll = 500 * time.Millisecond
 )
@@ -108,7 +111,7 @@ func (rec *recovery) visit(ctx context.Context, l ledger, id string, mayPostpone
 	if mayPostpone {
 		rec.backlogMu.Lock()
 		defer rec.backlogMu.Unlock()
-		rec.backlog = append(rec.backlog, postponed{l, id, r.busyUntil()})
+		rec.backlog = append(rec.backlog, postponed{l, id, earlier(r.busyUntil(), time.Now().Add(maxSenderWait))})
 	}
 	return nil
 }
@@ -124,6 +127,8 @@ func (rec *recovery) report(ctx context.Context, c *call, resp *Response, callEr
 	case recorded && !r.Unreported:
 		return nil // a call settled it meanwhile
 	}
+	// The record is saved again below, and the handler may change what it is given.
+	r.detach()
 	err := rec.handle(ctx, Recovered{Key: c.key, RecordID: c.recordID, Request: c.req, Response: resp, Err: callErr})
 	if err != nil {
 		return fmt.Errorf("handling %q: %w", c.recordID, err)
@@ -143,7 +148,7 @@ func (c *call) reportIsFinal(err error) bool {
 	case StateOpen:
 		return c.withheld(c.record) != nil
 	case StateParked:
-		return errors.Is(err, ErrNeedsReview) || errors.Is(err, ErrKeyConflict)
+		return errors.Is(err, ErrNeedsReview)
 	case StateSucceeded:
 		return err == nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -87,6 +88,35 @@ func TestRecover(t *testing.T) {
 		assert.Empty(t, s.recover())
 		assert.Len(t, s.list(payonce.StateOpen, 10), 3)
 		assert.Equal(t, requests, s.sim.Requests())
+	})
+	shopTest(t, "follows a conflict with a call for review", func(t *testing.T, s *shop) {
+		s.leaveOpen("k", payoncetest.RequestLost)
+		require.NoError(t, withdraw(otherPayout())(t.Context(), newClient(t, s.sim.Config()), key))
+		_ = requireKind(t, s.recover()["k"].Err, payonce.ErrKeyConflict)
+		_ = requireKind(t, s.recover()["k"].Err, payonce.ErrNeedsReview)
+		assert.Empty(t, s.recover())
+	})
+	shopTest(t, "is not held for hours by one sender", func(t *testing.T, s *shop) {
+		s.crashPaying(key, payonce.WithRetry(payonce.RetryPolicy{MaxElapsed: 20 * time.Hour}))
+		start := time.Now()
+		assert.Empty(t, s.recover())
+		assert.Equal(t, 10*time.Minute, time.Since(start))
+	})
+	shopTest(t, "survives a handler that exits or overwrites what it is given", func(t *testing.T, s *shop) {
+		s.leaveOpen("k", payoncetest.AnswerLost)
+		require.NoError(t, s.Operations.Recover(t.Context(), func(context.Context, payonce.Recovered) error {
+			runtime.Goexit()
+			return nil
+		}))
+		require.NoError(t, s.Operations.Recover(t.Context(), func(_ context.Context, r payonce.Recovered) error {
+			clear(r.Request.Body)
+			clear(r.Response.Raw)
+			return nil
+		}))
+		assert.Empty(t, s.recover())
+		w, err := s.pay(key)
+		require.NoError(t, err)
+		assert.Equal(t, payout.Amount, w.Amount)
 	})
 	shopTest(t, "leaves another namespace alone", func(t *testing.T, s *shop) {
 		s.leaveOpen("k", payoncetest.RequestLost)

@@ -46,20 +46,33 @@ func (c *call) register(ctx context.Context) (admitted bool, instead outcome) {
 	})
 
 	switch {
+	case !admitted && c.storeErr == nil, errors.Is(instead.kind, ErrKeyExpired):
+		return false, instead // expiry holds whether or not it could be recorded
 	case c.storeErr == nil:
-		return admitted, instead
-	case errors.Is(c.storeErr, errOtherEnvironment):
-		c.storeErr = nil
-		return false, outcome{kind: ErrInvalidRequest, cause: errOtherEnvironment}
-	case !admitted:
-		return false, instead // expired, whether or not that could be recorded
+		now := time.Now()
+		c.req.Body = c.record.body
+		c.expireAt(earlier(c.expiry, now.Add(c.record.expiry().Sub(now))))
+		return true, outcome{}
+	case c.generated:
+		// The write may have landed, but the SDK never sends such a record unasked.
+		instead = outcome{kind: ErrNotExecuted}
+	default:
+		instead = outcome{kind: unreachable(c.storeErr)}
 	}
 	c.ctxErr = contextErr(ctx)
-	if c.generated {
-		// The write may have landed, but the SDK never sends such a record unasked.
-		return false, outcome{kind: ErrNotExecuted}
+	return false, instead
+}
+
+// unreachable is what can be said of an operation whose record could not be read
+// or written.
+func unreachable(storeErr error) error {
+	switch {
+	case errors.Is(storeErr, errOtherEnvironment):
+		return ErrInvalidRequest
+	case errors.Is(storeErr, errCorrupt):
+		return ErrNeedsReview
 	}
-	return false, outcome{kind: ErrOutcomeUnknown}
+	return ErrOutcomeUnknown
 }
 
 // admit decides whether the call may send the record, and changes the record to
@@ -74,7 +87,7 @@ func (c *call) admit(r *record, now time.Time) (admitted, write bool, instead ou
 
 	switch {
 	case r.version == 0, r.State == StateNotExecuted && c.origin == byMerchant:
-		c.open(r, now)
+		c.begin(r, now)
 	case c.origin == byMerchant && !r.holds(c.req):
 		return false, false, outcome{kind: ErrKeyConflict, cause: &KeyConflictError{Provider: c.req.Provider, Key: c.key, Local: true}}
 	case r.State != StateOpen:
@@ -92,18 +105,16 @@ func (c *call) admit(r *record, now time.Time) (admitted, write bool, instead ou
 		return false, false, review(errOtherCredential)
 	default:
 		r.Shared = true
-		c.req.Body = r.body
-		c.expireAt(earlier(c.expiry, now.Add(r.expiry().Sub(now))))
 	}
 
 	r.Senders = slices.DeleteFunc(r.Senders, func(s sender) bool { return !s.live(now) })
-	r.Senders = append(r.Senders, sender{ID: c.senderID, Deadline: c.deadline.UTC()})
+	r.Senders = append(r.Senders, sender{ID: c.senderID, Deadline: earlier(c.deadline.UTC(), r.expiry())})
 	r.Unreported = true
 	return true, true, outcome{}
 }
 
-// open starts a new operation on a record that is absent or free.
-func (c *call) open(r *record, now time.Time) {
+// begin starts a new operation on a record that is absent or free.
+func (c *call) begin(r *record, now time.Time) {
 	firstEver := r.FirstEverSend
 	if firstEver.IsZero() {
 		firstEver = r.FirstSend

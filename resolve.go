@@ -38,7 +38,8 @@ func NotRun() Resolution {
 
 // Resolve settles an operation for good, so that its key is never sent again. A
 // repeat of the call then gets a result with only the ID after [Ran], and
-// [ErrKeyClosed] after [NotRun]. Resolving it the same way again does nothing.
+// [ErrKeyClosed] after [NotRun]. If it is already settled that way, Resolve does
+// nothing.
 func (o Operations) Resolve(ctx context.Context, recordID string, resolution Resolution) error {
 	l, r, err := o.load(ctx, recordID)
 	if err != nil {
@@ -47,7 +48,7 @@ func (o Operations) Resolve(ctx context.Context, recordID string, resolution Res
 	var refusal error
 	_, err = l.update(ctx, r, func(r *record, now time.Time) bool {
 		refusal = nil
-		if r.State == resolution.state && r.ResourceID == resolution.resourceID {
+		if resolution.agrees(r) {
 			return false
 		}
 		if refusal = resolution.check(r, endpointOf(r.request(l.name)), now); refusal != nil {
@@ -63,6 +64,11 @@ func (o Operations) Resolve(ctx context.Context, recordID string, resolution Res
 	return nil
 }
 
+// agrees reports whether the record already says the same, for good.
+func (res Resolution) agrees(r *record) bool {
+	return r.State == res.state && r.ResourceID == res.resourceID || r.State == StateRejected && res.state == StateClosed
+}
+
 func (res Resolution) check(r *record, e *endpoint, now time.Time) error {
 	switch {
 	case res.state == "":
@@ -71,9 +77,11 @@ func (res Resolution) check(r *record, e *endpoint, now time.Time) error {
 		return errors.New("Ran needs the resource's ID")
 	case len(res.resourceID) > maxPathLength || !utf8.ValidString(res.resourceID):
 		return errors.New("the resource's ID must be UTF-8 of at most 8 KiB")
-	case r.State == StateSucceeded, r.State == StateRejected, r.State == StateClosed:
+	case r.State == StateSucceeded:
+		return fmt.Errorf("%w: it ran as %q", ErrAlreadySettled, r.ResourceID)
+	case r.State == StateRejected, r.State == StateClosed:
 		return fmt.Errorf("%w as %s", ErrAlreadySettled, r.State)
-	case r.hasLiveSender(now), res.state == StateClosed && now.Before(r.UnansweredUntil):
+	case r.hasLiveSender(now), res.state == StateClosed && r.mayYetRun(now):
 		return ErrSenderLive
 	}
 	return nil

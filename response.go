@@ -48,7 +48,7 @@ func (r *Response) Decode(v any) error {
 		return errors.New("payonce: there is no answer to decode: the operation is not known to have succeeded")
 	}
 	into, ok := v.(result)
-	if !ok || reflect.ValueOf(v).IsNil() {
+	if !ok || !isOwnResult(v) {
 		if err := json.Unmarshal(r.Raw, v); err != nil {
 			return fmt.Errorf("payonce: decoding the answer: %w", err)
 		}
@@ -56,6 +56,13 @@ func (r *Response) Decode(v any) error {
 	}
 	r.fill(into)
 	return nil
+}
+
+// isOwnResult tells the SDK's results from a merchant's structs that embed one.
+func isOwnResult(v any) bool {
+	target := reflect.ValueOf(v)
+	return target.Kind() == reflect.Pointer && !target.IsNil() &&
+		target.Type().Elem().PkgPath() == reflect.TypeFor[Response]().PkgPath()
 }
 
 // fill sets the whole of a result from the response.
@@ -90,7 +97,7 @@ func (r *Response) attachTo(into result) {
 // its ID if it has one. The body is decoded into the result on the way, so that
 // it is parsed once; the result is left empty if it is not the resource.
 func (e *endpoint) read(header http.Header, body []byte, into result) (id string, ok bool) {
-	body = bytes.TrimSpace(body)
+	body = bytes.TrimLeft(body, " \t\r\n")
 	if len(body) == 0 {
 		return "", e.mayBeEmpty && !strings.Contains(header.Get("Content-Type"), "html")
 	}
@@ -100,11 +107,11 @@ func (e *endpoint) read(header http.Header, body []byte, into result) (id string
 	if field := into.id(); field != nil {
 		id = *field
 	}
-	hasError := id == "" && bytes.Contains(body, []byte(`"error"`))
+	hasError := id == "" && (bytes.Contains(body, []byte(`"error"`)) || !e.ownCode && bytes.Contains(body, []byte(`"code"`)))
 	if id == "" && (e.idField != "" || into.id() != nil || hasError) {
 		id = e.resourceID(body)
 	}
-	if strings.TrimSpace(id) == "" && (e.idField != "" || hasError && isErrorEnvelope(body)) {
+	if strings.TrimSpace(id) == "" && (e.idField != "" || hasError && e.isErrorEnvelope(body)) {
 		reflect.ValueOf(into).Elem().SetZero()
 		return "", false
 	}
@@ -143,8 +150,11 @@ func (e *endpoint) resourceID(body []byte) string {
 }
 
 // isErrorEnvelope spots an error that a gateway sent with a 2xx status.
-func isErrorEnvelope(body []byte) bool {
-	var envelope struct{ Error any }
+func (e *endpoint) isErrorEnvelope(body []byte) bool {
+	var envelope struct {
+		Error         any
+		Code, Message string
+	}
 	_ = json.Unmarshal(body, &envelope) // no object, no envelope
 	switch detail := envelope.Error.(type) {
 	case string:
@@ -152,7 +162,7 @@ func isErrorEnvelope(body []byte) bool {
 	case map[string]any:
 		return len(detail) > 0
 	}
-	return false
+	return !e.ownCode && envelope.Code != "" && envelope.Message != ""
 }
 
 // looseText reads a JSON string or number, and ignores any other value.

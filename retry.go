@@ -117,10 +117,7 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	c.last = c.attempt(ctx, began)
 	c.attempts++
-	if c.last.err == nil && !c.last.isResource {
-		c.apiErr = c.account.parseError(&c.last)
-		c.last.code = c.apiErr.Code
-	}
+	c.apiErr = cmp.Or(c.last.apiErr, c.apiErr)
 	c.verdict = decide(c.account.providerRules, &c.last)
 	c.mayHaveRun = c.mayHaveRun || mayHaveRun(c.endpoint, &c.last)
 	if c.last.err == nil && c.verdict != transient && c.verdict != busy {

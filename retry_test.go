@@ -48,6 +48,8 @@ func TestWhatEachSequenceOfAnswersProves(t *testing.T) {
 		{"always lease lost", check, []reply{leaseLost}, result{payonce.ErrLeaseLost, 5}, result{}},
 		{"always HTML 200", deleteLink("1"), []reply{page(200)}, result{unknown, 5}, result{}},
 		{"200 with an error", deleteLink("1"), []reply{coded(200, "upstream")}, result{unknown, 5}, result{}},
+		{"200 with a flat error", checkAll, []reply{{status: 200, body: `{"code":"INTERNAL","message":"m"}`}}, result{unknown, 5}, result{}},
+		{"a link code is no error", do(payonce.Leeri, "POST", "/v1/telegram/link-codes", ""), []reply{{status: 200, body: `{"code":"A1","message":"m"}`}}, result{nil, 1}, result{}},
 		{"empty 200 for a batch", checkAll, []reply{{status: 200}}, result{unknown, 5}, result{}},
 		{"no ID", pay, []reply{{status: 201, body: `{"id":" ","check_id":"c"}`}}, result{unknown, 5}, result{}},
 		{"no ID through Do", do(payonce.Leeri, "POST", "/v1/%63hecks", "{}"), []reply{{status: 201, body: `{"id":"c"}`}}, result{unknown, 5}, result{}},

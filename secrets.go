@@ -11,10 +11,11 @@ import (
 
 const (
 	redactedText = "[redacted]"
-	secretField  = "secret"
 	// minSecretLength keeps a placeholder such as "key" from mangling every word
 	// that contains it.
 	minSecretLength = 8
+	// maxEchoedSecrets keeps the search for echoes linear in the body's size.
+	maxEchoedSecrets = 16
 )
 
 // redactor removes a set of secrets from what a provider sent back.
@@ -62,37 +63,41 @@ func (r redactor) value(v any, changed *bool) any {
 	return v
 }
 
-// scrub returns a body without its "secret" fields, their echoes and the API
-// key, and the secrets that it took. A body with none of them is not rewritten.
-func (a *account) scrub(body []byte) (clean []byte, secrets []string) {
-	hasKey := len(*a.apiKey) >= minSecretLength && bytes.Contains(body, []byte(*a.apiKey))
-	// An escape can spell either.
-	if !hasKey && !bytes.Contains(body, []byte(secretField)) && !bytes.ContainsRune(body, '\\') {
-		return body, nil
+// scrubbed returns an answer that is safe to print or store: without its "secret"
+// fields, their echoes, the API key or cookies. It keeps the first secret aside.
+func (a *account) scrubbed(ans answer) answer {
+	hide := a.redactor()
+	if hide.mayBeIn(ans.body) {
+		if value, ok := decodeJSON(ans.body); ok {
+			secrets := takeSecrets(value, nil)
+			if len(secrets) > 0 && secrets[0] != "" {
+				ans.secret = &secrets[0]
+			}
+			hide = append(hide, secrets[:min(len(secrets), maxEchoedSecrets)]...)
+			changed := len(secrets) > 0
+			if value = hide.value(value, &changed); changed {
+				ans.body, _ = json.Marshal(value) // what was decoded always marshals
+			}
+		}
+		ans.body = []byte(hide.text(string(ans.body)))
 	}
-	value, ok := decodeJSON(body)
-	if !ok {
-		return []byte(a.redactor().text(string(body))), nil
-	}
-	secrets = takeSecrets(value, nil)
-	changed := hasKey || len(secrets) > 0
-	value = a.redactor(secrets[:min(len(secrets), maxEchoedSecrets)]...).value(value, &changed)
-	if !changed {
-		return body, nil
-	}
-	clean, _ = json.Marshal(value) // what was decoded always marshals
-	return clean, secrets
+	ans.header = hide.header(ans.header)
+	ans.requestID, ans.resourceID = hide.text(ans.requestID), hide.text(ans.resourceID)
+	return ans
 }
 
-// maxEchoedSecrets keeps the search for echoes linear in the body's size.
-const maxEchoedSecrets = 16
+func (a *account) redactor() redactor { return redactor{*a.apiKey} }
 
-func (a *account) redactor(secrets ...string) redactor {
-	return append(redactor{*a.apiKey}, secrets...)
+// mayBeIn is false for most bodies, which then need no decoding. An escape can
+// spell anything.
+func (r redactor) mayBeIn(body []byte) bool {
+	return slices.ContainsFunc([]string{`\`, "ecret", "ECRET", r[0]}, func(mark string) bool {
+		return bytes.Contains(body, []byte(mark))
+	})
 }
 
-// takeSecrets deletes the "secret" fields of a decoded JSON value, and appends
-// them to found, the outermost first.
+// takeSecrets deletes the "secret" fields of a decoded JSON value and appends
+// them to found, the outermost first. One that is not a string is found as "".
 func takeSecrets(v any, found []string) []string {
 	switch v := v.(type) {
 	case []any:
@@ -100,28 +105,17 @@ func takeSecrets(v any, found []string) []string {
 			found = takeSecrets(item, found)
 		}
 	case map[string]any:
-		if secret, _ := v[secretField].(string); secret != "" {
-			found = append(found, secret)
-			delete(v, secretField)
+		names := slices.Sorted(maps.Keys(v))
+		for _, name := range names {
+			if strings.EqualFold(name, "secret") && v[name] != nil {
+				secret, _ := v[name].(string)
+				found = append(found, secret)
+				delete(v, name)
+			}
 		}
-		for _, name := range slices.Sorted(maps.Keys(v)) {
+		for _, name := range names {
 			found = takeSecrets(v[name], found)
 		}
 	}
 	return found
-}
-
-// scrubResponse makes a response safe to print or store, and returns the secret
-// that it had, if any.
-func (a *account) scrubResponse(r *Response) (secret *string) {
-	var secrets []string
-	r.Raw, secrets = a.scrub(r.Raw)
-	hide := a.redactor(secrets[:min(len(secrets), maxEchoedSecrets)]...)
-	r.Header = hide.header(r.Header)
-	r.RequestID = hide.text(r.RequestID)
-	r.resourceID = hide.text(r.resourceID)
-	if len(secrets) == 0 {
-		return nil
-	}
-	return &secrets[0]
 }

@@ -125,6 +125,23 @@ func TestAWebhookSecretIsOnlyGivenBySecret(t *testing.T) {
 	assert.ErrorIs(t, err, payonce.ErrSecretNotShown)
 }
 
+func TestNoShapeOfWebhookAnswerLeaks(t *testing.T) {
+	plain := `{"id":"wh_1","secret":"` + webhookSecret + `"}`
+	for _, body := range []string{
+		plain, "\f" + plain, strings.Replace(plain, "secret", "Secret", 1), strings.Replace(plain, "secret", `s\u0065cret`, 1),
+		`{"data":[` + plain + `]}`, `{"secret":{"value":"` + webhookSecret + `"}}`,
+	} {
+		answer := reply{status: 200, body: body}.with("X-Echo", apiKey)
+		if body == plain {
+			answer = answer.with("Request-Id", webhookSecret)
+		}
+		client, seen := watched(t, answer)
+		rotated, rotateErr := client.Webhooks.Rotate(t.Context(), "wh_1")
+		deleted, deleteErr := client.Webhooks.Delete(t.Context(), "wh_1")
+		assertNoSecret(t, printed(rotated, rotateErr, deleted, deleteErr)+seen.String())
+	}
+}
+
 func TestALostWebhookSecretIsReplacedByRotating(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sim := payoncetest.NewSimulator()

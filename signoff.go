@@ -32,17 +32,26 @@ func (c *call) signOff(ctx context.Context) (out outcome) {
 	switch {
 	case c.storeErr == nil:
 	case c.verdict == succeeded && len(c.req.Body)+len(c.last.body) > largeRecord:
-		// A repeat is safe with the outcome alone. The first error is still told.
-		_, _ = c.write(ctx, nil, func(r *record, _ time.Time) bool {
-			write := c.recordSuccess(r)
-			r.prune()
-			return write
-		})
+		c.recordLargeSuccess(ctx)
 	case errors.Is(out.kind, ErrNotExecuted):
 		// The record may still be open, and an open record may be sent later.
 		out = outcome{kind: ErrOutcomeUnknown}
 	}
 	return out
+}
+
+// recordLargeSuccess follows a failed write. If a second fails too, the size is
+// the likely cause, and the outcome alone makes a repeat safe. A batch stays open
+// instead, since its answer is all that it is for.
+func (c *call) recordLargeSuccess(ctx context.Context) {
+	c.record, c.storeErr = c.write(ctx, nil, func(r *record, _ time.Time) bool { return c.recordSuccess(r) })
+	if c.storeErr != nil && !c.endpoint.batch {
+		_, _ = c.write(ctx, nil, func(r *record, _ time.Time) bool { // storeErr still tells of the loss
+			write := c.recordSuccess(r)
+			r.prune()
+			return write
+		})
+	}
 }
 
 // write updates the record, reading it first if r is nil.
@@ -62,17 +71,16 @@ func (c *call) recordSuccess(r *record) (write bool) {
 	if r.State == StateSucceeded || !r.holds(c.req) {
 		return false
 	}
-	resp := c.response()
-	c.account.scrubResponse(&resp)
-	if resp.resourceID == "" {
-		resp.resourceID = c.endpoint.resourceID(resp.Raw)
+	ans := c.account.scrubbed(c.last)
+	if ans.resourceID == "" {
+		ans.resourceID = c.endpoint.resourceID(ans.body)
 	}
 	// If the merchant was told that it had not run, Recover must put that right.
 	contradicts := r.State != StateOpen && r.State != StateParked
 	r.settle(StateSucceeded, "", c.origin == byRecover || contradicts)
-	r.Status, r.RequestID, r.ResourceID, r.Error = resp.StatusCode, resp.RequestID, resp.resourceID, nil
+	r.Status, r.RequestID, r.ResourceID, r.Error = ans.status, ans.requestID, ans.resourceID, nil
 	if !r.pruned() {
-		r.Header, r.answer = resp.Header, resp.Raw
+		r.Header, r.answer = ans.header, ans.body
 	}
 	return true
 }
@@ -88,7 +96,7 @@ func (c *call) recordFailure(r *record, now time.Time) (out outcome, write bool)
 	}
 
 	out = c.conclude(r.others(now))
-	if c.mayHaveRun && (r.State == StateOpen || r.Reason == reasonExpired) {
+	if c.mayHaveRun {
 		r.UnansweredUntil = now.Add(liveGrace).UTC()
 	}
 	if r.State == StateParked {

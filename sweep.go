@@ -16,8 +16,7 @@ const (
 // sweep works through many records at once, in bounded memory. A failure on one
 // does not stop the rest.
 type sweep struct {
-	tasks   chan func() error
-	workers sync.WaitGroup
+	slots   chan struct{}
 	running sync.WaitGroup
 
 	mu       sync.Mutex
@@ -25,23 +24,15 @@ type sweep struct {
 	failures int
 }
 
-func startSweep() *sweep {
-	s := &sweep{tasks: make(chan func() error)}
-	for range sweepWorkers {
-		s.workers.Go(func() {
-			for task := range s.tasks {
-				s.note(task())
-				s.running.Done()
-			}
-		})
-	}
-	return s
-}
+func startSweep() *sweep { return &sweep{slots: make(chan struct{}, sweepWorkers)} }
 
-// do hands a task to a worker, waiting for one to be free.
+// do starts a task as soon as there is a slot for it.
 func (s *sweep) do(task func() error) {
-	s.running.Add(1)
-	s.tasks <- task
+	s.slots <- struct{}{}
+	s.running.Go(func() {
+		defer func() { <-s.slots }()
+		s.note(task())
+	})
 }
 
 // each calls visit for the account's records with the label, until the context
@@ -72,8 +63,7 @@ func (s *sweep) note(err error) {
 
 // finish waits for the tasks and returns their errors, with the context's.
 func (s *sweep) finish(ctx context.Context) error {
-	close(s.tasks)
-	s.workers.Wait()
+	s.running.Wait()
 	if more := s.failures - len(s.errs); more > 0 {
 		s.errs = append(s.errs, fmt.Errorf("and %d more failures", more))
 	}

@@ -34,6 +34,16 @@ func (s WithdrawalService) Create(ctx context.Context, params WithdrawalParams, 
 	return invoke[Withdrawal](ctx, s.client, typedRequest{endpoint: createWithdrawal, params: params}, opts)
 }
 
+// Validate returns the [ErrInvalidRequest] that Create would give for these
+// params, if any, so that a bad order can be refused before it is saved.
+func (p WithdrawalParams) Validate() error {
+	req, _, err := typedRequest{endpoint: createWithdrawal, params: p}.freeze()
+	if err != nil {
+		return outcome{kind: ErrInvalidRequest, cause: err}.error(req, "", "", nil)
+	}
+	return nil
+}
+
 func (p WithdrawalParams) appendJSON(buf []byte) ([]byte, error) {
 	o := openObject(buf, p.Extra)
 	o.text("asset", p.Asset)
