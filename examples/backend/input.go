@@ -12,10 +12,7 @@ import (
 
 const maxBody = 8 << 10
 
-var (
-	validID     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-	validAmount = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
-)
+var validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // readJSON reads a request's body into v and validates it.
 func readJSON(r *http.Request, v interface{ validate() error }) error {
@@ -36,13 +33,8 @@ func (d *details) validate() error {
 	for _, field := range []*string{&d.ID, &d.Asset, &d.Chain, (*string)(&d.Amount), &d.Address} {
 		*field = strings.TrimSpace(*field)
 	}
-	switch {
-	case !validID.MatchString(d.ID):
+	if !validID.MatchString(d.ID) {
 		return fmt.Errorf("%w: id must be a letter or digit, then up to 63 of those, '.', '_' or '-'", errBadInput)
-	case d.Asset == "" || d.Chain == "" || d.Address == "":
-		return fmt.Errorf("%w: asset, chain and address are required", errBadInput)
-	case !validAmount.MatchString(string(d.Amount)) || strings.Trim(string(d.Amount), "0.") == "":
-		return fmt.Errorf(`%w: amount must be a plain positive decimal such as "125.50"`, errBadInput)
 	}
-	return nil
+	return d.withdrawal().Validate()
 }

@@ -94,7 +94,7 @@ func (s state) status() int {
 func (s *service) answer(w http.ResponseWriter, status int, body any, err error) {
 	switch {
 	case err == nil:
-	case errors.Is(err, errBadInput):
+	case errors.Is(err, errBadInput), errors.Is(err, payonce.ErrInvalidRequest):
 		status = http.StatusBadRequest
 	case errors.Is(err, errNoOrder):
 		status = http.StatusNotFound

@@ -40,6 +40,9 @@ type order struct {
 // placeOrder commits an order, its keys and its job together. An ID that is
 // taken fails on the primary key and leaves no job behind.
 func placeOrder(ctx context.Context, db *pgxpool.Pool, jobs *river.Client[pgx.Tx], id string, p payonce.WithdrawalParams) error {
+	if err := p.Validate(); err != nil {
+		return err
+	}
 	return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
 		inserted, err := jobs.InsertTx(ctx, tx, payoutArgs{OrderID: id}, nil)
 		if err != nil {
