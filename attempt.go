@@ -45,9 +45,10 @@ type wire struct {
 	trace       httptrace.ClientTrace
 	askedToDial atomic.Bool
 	connections atomic.Int32
+	request     http.Request
 	url         url.URL
 	body        bytes.Reader
-	values      [5]string
+	values      [4]string
 }
 
 // attempt sends the frozen request once and reads the whole answer.
@@ -117,7 +118,6 @@ func (c *call) request(ctx context.Context, w *wire) *http.Request {
 	}
 	set(c.account.authHeader, *c.account.authValue)
 	set("User-Agent", "payonce-go/"+Version)
-	set("Accept", "application/json")
 	if len(c.req.Body) > 0 {
 		set("Content-Type", "application/json")
 	}
@@ -139,26 +139,31 @@ func (c *call) request(ctx context.Context, w *wire) *http.Request {
 		// on a transport that sends no pings.
 		Close: c.last.timedOut,
 	}
-	return req.WithContext(ctx)
+	w.request = *req.WithContext(ctx)
+	return &w.request
 }
 
-func readBody(resp *http.Response) ([]byte, error) {
+func readBody(resp *http.Response) (body []byte, err error) {
 	if resp.Body == nil {
 		resp.Body = http.NoBody
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if resp.ContentLength > maxBodySize {
-		return nil, errAnswerTooLarge
-	}
-	body := bytes.NewBuffer(make([]byte, 0, max(resp.ContentLength, 0)+bytes.MinRead))
-	n, err := body.ReadFrom(io.LimitReader(resp.Body, maxBodySize+1))
 	switch {
-	case n > maxBodySize:
+	case resp.ContentLength > maxBodySize:
 		return nil, errAnswerTooLarge
-	case err != nil || n < resp.ContentLength:
-		return nil, fmt.Errorf("the HTTP %d answer was cut off: %w", resp.StatusCode, cmp.Or(err, io.ErrUnexpectedEOF))
+	case resp.ContentLength > 0:
+		body = make([]byte, resp.ContentLength)
+		_, err = io.ReadFull(resp.Body, body)
+	default:
+		body, err = io.ReadAll(io.LimitReader(resp.Body, maxBodySize+1))
 	}
-	return body.Bytes(), nil
+	switch {
+	case len(body) > maxBodySize:
+		return nil, errAnswerTooLarge
+	case err != nil:
+		return nil, fmt.Errorf("the HTTP %d answer was cut off: %w", resp.StatusCode, err)
+	}
+	return body, nil
 }
 
 // first is Header.Get for a name that is already canonical.

@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 )
 
-// source is a request that has yet to be checked.
-type source interface {
-	// freeze returns the request with a canonical path and a body of its own.
-	// With an error it returns as much as it knows, to name the call by.
-	freeze() (Request, *endpoint, error)
+// draft is a request with a canonical path and a body of its own. If err says why
+// it is invalid, it holds as much as is known, to name the call by.
+type draft struct {
+	req      Request
+	endpoint *endpoint
+	err      error
 }
 
 // call is one use of the client, from its params to its outcome.
@@ -57,22 +59,30 @@ type outcome struct {
 	stored *record
 }
 
+// spareCalls saves a third of a call's allocated bytes. Nothing that outlives a
+// call points into it: a transport is given a wire, and a result its own copies.
+var spareCalls = sync.Pool{New: func() any { return new(call) }}
+
 // invoke makes a call whose result is a T.
 func invoke[T any, R interface {
 	*T
 	result
-}](ctx context.Context, client *Client, src source, opts []CallOption) (*T, error) {
+}](ctx context.Context, client *Client, d draft, opts []CallOption) (*T, error) {
 	into := R(new(T))
-	c := &call{client: client, into: into}
-	if err := c.run(ctx, src, opts); err != nil {
+	c := spareCalls.Get().(*call)
+	c.client, c.into = client, into
+	err := c.run(ctx, d, opts)
+	*c = call{}
+	spareCalls.Put(c)
+	if err != nil {
 		return nil, err
 	}
 	return into, nil
 }
 
 // run is the whole life of a call.
-func (c *call) run(ctx context.Context, src source, opts []CallOption) error {
-	invalid := c.freeze(ctx, src, opts)
+func (c *call) run(ctx context.Context, d draft, opts []CallOption) error {
+	invalid := c.freeze(ctx, d, opts)
 	ctx = c.observeStart(ctx)
 
 	var out outcome
@@ -91,21 +101,21 @@ func (c *call) run(ctx context.Context, src source, opts []CallOption) error {
 }
 
 // freeze fixes the key, the bytes and the deadline that every attempt will use.
-func (c *call) freeze(ctx context.Context, src source, opts []CallOption) error {
+func (c *call) freeze(ctx context.Context, d draft, opts []CallOption) error {
 	c.started = time.Now()
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&c.callOptions)
 		}
 	}
-	var err error
-	if c.req, c.endpoint, err = src.freeze(); err != nil {
-		return err
+	if c.req, c.endpoint = d.req, d.endpoint; d.err != nil {
+		return d.err
 	}
 	if len(c.req.Body) == 0 && c.req.Method != http.MethodGet && c.req.Method != http.MethodDelete {
 		// An empty POST would be re-sent by net/http, or sent chunked.
 		c.req.Body = []byte("{}")
 	}
+	var err error
 	if c.account, err = c.client.account(c.req.Provider); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ type Charge struct {
 
 // Create makes a charge: POST /v1/charges.
 func (s ChargeService) Create(ctx context.Context, params ChargeParams, opts ...CallOption) (*Charge, error) {
-	return invoke[Charge](ctx, s.client, typedRequest{endpoint: createCharge, params: params}, opts)
+	return invoke[Charge](ctx, s.client, createCharge.withBody(params.appendJSON(nil)), opts)
 }
 
 func (p ChargeParams) appendJSON(buf []byte) ([]byte, error) {

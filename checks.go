@@ -50,14 +50,14 @@ type CheckItem struct {
 
 // Create screens one address: POST /v1/checks.
 func (s CheckService) Create(ctx context.Context, params CheckParams, opts ...CallOption) (*Check, error) {
-	return invoke[Check](ctx, s.client, typedRequest{endpoint: createCheck, params: params}, opts)
+	return invoke[Check](ctx, s.client, createCheck.withBody(params.appendJSON(nil)), opts)
 }
 
 // CreateBatch screens several addresses: POST /v1/checks/batch. A batch that
 // fails may have screened some of them; repeating it under the same key screens
 // only the rest.
 func (s CheckService) CreateBatch(ctx context.Context, params CheckBatchParams, opts ...CallOption) (*CheckBatch, error) {
-	return invoke[CheckBatch](ctx, s.client, typedRequest{endpoint: createCheckBatch, params: params}, opts)
+	return invoke[CheckBatch](ctx, s.client, createCheckBatch.withBody(params.appendJSON(nil)), opts)
 }
 
 func (p CheckParams) appendJSON(buf []byte) ([]byte, error) {

@@ -139,15 +139,14 @@ func (r Request) scope() string { return strings.TrimSuffix(r.route(), "/") }
 // their errors match no class but [ErrInvalidRequest]. Aeses takes a key only
 // on POST, so PUT and PATCH are refused there.
 func (c *Client) Do(ctx context.Context, req Request, opts ...CallOption) (*Response, error) {
-	return invoke[Response](ctx, c, req, opts)
+	return invoke[Response](ctx, c, req.draft(), opts)
 }
 
-// freeze implements source.
-func (r Request) freeze() (Request, *endpoint, error) {
+func (r Request) draft() draft {
 	frozen := Request{Provider: r.Provider, Method: strings.ToUpper(r.Method)}
 	var err error
 	if frozen.Path, err = canonicalPath(r.Path); err != nil {
-		return frozen, otherEndpoint, fmt.Errorf("the Path %w", err)
+		return draft{frozen, otherEndpoint, fmt.Errorf("the Path %w", err)}
 	}
 	switch {
 	case len(r.Body) > maxBodySize:
@@ -157,5 +156,5 @@ func (r Request) freeze() (Request, *endpoint, error) {
 	default:
 		frozen.Body = bytes.Clone(r.Body)
 	}
-	return frozen, endpointOf(frozen), err
+	return draft{frozen, endpointOf(frozen), err}
 }

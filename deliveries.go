@@ -16,7 +16,7 @@ type WebhookDelivery struct {
 // Replay has Aeses deliver a webhook again:
 // POST /v1/webhook-deliveries/{id}/replay.
 func (s WebhookDeliveryService) Replay(ctx context.Context, id string, opts ...CallOption) (*WebhookDelivery, error) {
-	return invoke[WebhookDelivery](ctx, s.client, typedRequest{endpoint: replayDelivery, id: id}, opts)
+	return invoke[WebhookDelivery](ctx, s.client, replayDelivery.withID(id), opts)
 }
 
 func (d *WebhookDelivery) id() *string { return &d.ID }

@@ -26,7 +26,7 @@ type Deposit struct {
 
 // Create makes a deposit address: POST /v1/deposits.
 func (s DepositService) Create(ctx context.Context, params DepositParams, opts ...CallOption) (*Deposit, error) {
-	return invoke[Deposit](ctx, s.client, typedRequest{endpoint: createDeposit, params: params}, opts)
+	return invoke[Deposit](ctx, s.client, createDeposit.withBody(params.appendJSON(nil)), opts)
 }
 
 func (p DepositParams) appendJSON(buf []byte) ([]byte, error) {

@@ -68,12 +68,9 @@ func (e *endpoint) matches(path string) bool {
 	return hasPrefix && hasSuffix && !strings.Contains(id, "/")
 }
 
-// path fills in the pattern's {id}, if it has one.
+// path fills in the pattern's {id}.
 func (e *endpoint) path(id string) (string, error) {
-	prefix, suffix, hasID := strings.Cut(e.pattern, "{id}")
-	if !hasID {
-		return e.pattern, nil
-	}
+	prefix, suffix, _ := strings.Cut(e.pattern, "{id}")
 	if len(id) > maxPathLength {
 		return "", errors.New("the ID (id) is longer than 8 KiB")
 	}

@@ -203,19 +203,12 @@ func (o Operations) resume(ctx context.Context, l ledger, r *record, by origin, 
 	resp := new(Response)
 	c := &call{client: o.client, into: resp, origin: by}
 	c.record = r
+	req := r.request(l.name)
 	// The stored key comes last, so that no option can replace it.
-	if err := c.run(ctx, storedRequest(r.request(l.name)), append(slices.Clip(opts), WithKey(r.Key))); err != nil {
+	if err := c.run(ctx, draft{req: req, endpoint: endpointOf(req)}, append(slices.Clip(opts), WithKey(r.Key))); err != nil {
 		return c, nil, err
 	}
 	return c, resp, nil
-}
-
-// storedRequest was frozen when it was recorded.
-type storedRequest Request
-
-// freeze implements source.
-func (r storedRequest) freeze() (Request, *endpoint, error) {
-	return Request(r), endpointOf(Request(r)), nil
 }
 
 func (l ledger) operation(r *record) Operation {

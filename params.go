@@ -20,28 +20,16 @@ var (
 	errBodyTooLarge = errors.New("the request Body is over the limit of 16 MiB")
 )
 
-// params is the input of a typed method.
-type params interface {
-	// appendJSON validates the params and appends their body to buf. A retry
-	// may span a deploy, so the same params must give the same bytes for ever.
-	appendJSON(buf []byte) ([]byte, error)
+// withBody drafts a call from the result of a params type's appendJSON. A retry
+// may span a deploy, so the same params must give the same bytes for ever.
+func (e *endpoint) withBody(body []byte, err error) draft {
+	return draft{Request{Provider: e.provider, Method: e.method, Path: e.pattern, Body: body}, e, err}
 }
 
-// typedRequest is a call through a typed method, before it is checked.
-type typedRequest struct {
-	endpoint *endpoint
-	id       string
-	params   params
-}
-
-// freeze implements source.
-func (t typedRequest) freeze() (req Request, _ *endpoint, err error) {
-	req = Request{Provider: t.endpoint.provider, Method: t.endpoint.method}
-	req.Path, err = t.endpoint.path(t.id)
-	if err == nil && t.params != nil {
-		req.Body, err = t.params.appendJSON(make([]byte, 0, 160))
-	}
-	return req, t.endpoint, err
+// withID drafts a call whose only input is the ID in its path.
+func (e *endpoint) withID(id string) draft {
+	path, err := e.path(id)
+	return draft{Request{Provider: e.provider, Method: e.method, Path: path}, e, err}
 }
 
 // object writes one JSON object: its own fields in the order given, then Extra
@@ -54,7 +42,8 @@ type object struct {
 }
 
 func openObject(buf []byte, extra map[string]any) object {
-	return object{buf: append(buf, '{'), extra: extra}
+	const usualSize = 160
+	return object{buf: append(slices.Grow(buf, usualSize), '{'), extra: extra}
 }
 
 // begin writes a field's name, and reports whether its value should follow.
@@ -109,13 +98,21 @@ func (o *object) refuse(name string, err error) {
 	o.err = fmt.Errorf("%s (%q) %w", goName, name, err)
 }
 
+// verbatim marks the bytes that json.Marshal copies as they are.
+var verbatim = func() (table [256]bool) {
+	for b := ' '; b <= '~'; b++ {
+		table[b] = !strings.ContainsRune(`"\<>&`, b)
+	}
+	return table
+}()
+
 func (o *object) quote(s string) {
 	if len(o.buf)+len(s) > maxBodySize {
 		o.err = errBodyTooLarge
 		return
 	}
 	for i := range len(s) {
-		if b := s[i]; b < ' ' || b > '~' || b == '"' || b == '\\' || b == '<' || b == '>' || b == '&' {
+		if !verbatim[s[i]] {
 			quoted, _ := json.Marshal(s) // a string always marshals
 			o.buf = append(o.buf, quoted...)
 			return

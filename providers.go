@@ -79,7 +79,7 @@ func (p *providerRules) checkKey(key string) error {
 	switch {
 	case key == "":
 		return errors.New("is empty")
-	case len(key) > maxKeyLength*utf8.UTFMax || utf8.RuneCountInString(key) > maxKeyLength:
+	case len(key) > maxKeyLength && utf8.RuneCountInString(key) > maxKeyLength:
 		return errors.New("is longer than 255 characters")
 	}
 	return p.checkKeyText(key)
@@ -88,6 +88,8 @@ func (p *providerRules) checkKey(key string) error {
 // checkHeaderText accepts text that reaches a server unchanged in a header.
 func checkHeaderText(s string) error {
 	switch {
+	case checkPrintable(s) == nil:
+		return nil
 	case !utf8.ValidString(s):
 		return errNotUTF8
 	case strings.ContainsFunc(s, unicode.IsControl):
@@ -99,8 +101,10 @@ func checkHeaderText(s string) error {
 }
 
 func checkPrintable(s string) error {
-	if strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return errors.New("must be printable ASCII with no space")
+	for i := range len(s) {
+		if s[i] <= ' ' || s[i] > '~' {
+			return errors.New("must be printable ASCII with no space")
+		}
 	}
 	return nil
 }

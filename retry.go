@@ -76,6 +76,7 @@ func (p RetryPolicy) over(base RetryPolicy) (RetryPolicy, error) {
 type loop struct {
 	retrier    retryablehttp.Client
 	httpClient http.Client
+	standIn    http.Request
 	backoff    *backoff.ExponentialBackOff // made at the first retry
 	again      bool
 	wait       time.Duration
@@ -99,7 +100,8 @@ func (c *call) sendUntilDecided(ctx context.Context) {
 	c.retrier.RetryMax = math.MaxInt
 	c.retrier.CheckRetry = func(context.Context, *http.Response, error) (bool, error) { return c.again, nil }
 
-	_, _ = c.retrier.Do(&retryablehttp.Request{Request: standInRequest.WithContext(ctx)}) //nolint:bodyclose // a stand-in
+	c.standIn = *standInRequest.WithContext(ctx)
+	_, _ = c.retrier.Do(&retryablehttp.Request{Request: &c.standIn}) //nolint:bodyclose // a stand-in
 
 	if c.verdict == undecided || c.verdict == transient || c.verdict == busy || c.verdict == refused && c.askedAgain {
 		c.ctxErr = contextErr(ctx)

@@ -28,12 +28,12 @@ type TelegramLink struct {
 
 // CreateLinkCode makes a link code: POST /v1/telegram/link-codes.
 func (s TelegramService) CreateLinkCode(ctx context.Context, params LinkCodeParams, opts ...CallOption) (*LinkCode, error) {
-	return invoke[LinkCode](ctx, s.client, typedRequest{endpoint: createLinkCode, params: params}, opts)
+	return invoke[LinkCode](ctx, s.client, createLinkCode.withBody(params.appendJSON(nil)), opts)
 }
 
 // DeleteLink unlinks a chat: DELETE /v1/telegram/links/{id}.
 func (s TelegramService) DeleteLink(ctx context.Context, id string, opts ...CallOption) (*TelegramLink, error) {
-	return invoke[TelegramLink](ctx, s.client, typedRequest{endpoint: deleteLink, id: id}, opts)
+	return invoke[TelegramLink](ctx, s.client, deleteLink.withID(id), opts)
 }
 
 func (p LinkCodeParams) appendJSON(buf []byte) ([]byte, error) {

@@ -39,17 +39,17 @@ func (w *Webhook) Secret() (string, error) {
 
 // Create registers a webhook: POST /v1/webhooks.
 func (s WebhookService) Create(ctx context.Context, params WebhookParams, opts ...CallOption) (*Webhook, error) {
-	return invoke[Webhook](ctx, s.client, typedRequest{endpoint: createWebhook, params: params}, opts)
+	return invoke[Webhook](ctx, s.client, createWebhook.withBody(params.appendJSON(nil)), opts)
 }
 
 // Rotate replaces a webhook's secret: POST /v1/webhooks/{id}/rotate.
 func (s WebhookService) Rotate(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
-	return invoke[Webhook](ctx, s.client, typedRequest{endpoint: rotateWebhook, id: id}, opts)
+	return invoke[Webhook](ctx, s.client, rotateWebhook.withID(id), opts)
 }
 
 // Delete removes a webhook: DELETE /v1/webhooks/{id}.
 func (s WebhookService) Delete(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
-	return invoke[Webhook](ctx, s.client, typedRequest{endpoint: deleteWebhook, id: id}, opts)
+	return invoke[Webhook](ctx, s.client, deleteWebhook.withID(id), opts)
 }
 
 func (p WebhookParams) appendJSON(buf []byte) ([]byte, error) {

@@ -31,15 +31,14 @@ type Withdrawal struct {
 // Create pays out: POST /v1/withdrawals. Pass [WithKey] a key that was saved
 // with the order, so that repeating the call cannot pay again.
 func (s WithdrawalService) Create(ctx context.Context, params WithdrawalParams, opts ...CallOption) (*Withdrawal, error) {
-	return invoke[Withdrawal](ctx, s.client, typedRequest{endpoint: createWithdrawal, params: params}, opts)
+	return invoke[Withdrawal](ctx, s.client, createWithdrawal.withBody(params.appendJSON(nil)), opts)
 }
 
 // Validate returns the [ErrInvalidRequest] that Create would give for these
 // params, if any, so that a bad order can be refused before it is saved.
 func (p WithdrawalParams) Validate() error {
-	req, _, err := typedRequest{endpoint: createWithdrawal, params: p}.freeze()
-	if err != nil {
-		return outcome{kind: ErrInvalidRequest, cause: err}.error(req, "", "", nil)
+	if d := createWithdrawal.withBody(p.appendJSON(nil)); d.err != nil {
+		return outcome{kind: ErrInvalidRequest, cause: d.err}.error(d.req, "", "", nil)
 	}
 	return nil
 }
