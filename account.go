@@ -86,7 +86,7 @@ func newAccount(rules *providerRules, cfg Account, durable bool) (*account, erro
 		providerRules: rules,
 		apiKey:        &apiKey,
 		authValue:     &authValue,
-		fingerprint:   hex.EncodeToString(sum[:16]),
+		fingerprint:   hex.EncodeToString(sum[:8]),
 		live:          strings.HasPrefix(apiKey, "sk_live_"),
 		idPrefix:      idPart(url.PathEscape(namespace)) + "/" + string(rules.name) + "/",
 		base:          *base,

@@ -46,11 +46,14 @@ func idLimit(prefix string) string {
 	return strings.TrimSuffix(prefix, "/") + string('/'+1)
 }
 
-// A record's label is its state, except for these, which let Recover and Prune
-// list only the records that they have work on.
+// A record's label is its state, except for these.
 const (
+	// labelUnreported lets Recover list only the records that it has work on.
 	labelUnreported = "unreported"
-	prunedSuffix    = "_pruned"
+	// labelNone is on successes. They are most of the table, so an index entry for
+	// each would slow every call and speed no search.
+	labelNone    = ""
+	prunedSuffix = "_pruned"
 )
 
 func (r *record) label() string {
@@ -59,16 +62,28 @@ func (r *record) label() string {
 		return labelUnreported
 	case r.pruned():
 		return string(r.State) + prunedSuffix
+	case r.State == StateSucceeded:
+		return labelNone
 	}
 	return string(r.State)
 }
 
-// labelsOf lists the labels of a state in the order that a record takes them.
+// labelsOf lists the labels to query for a state, or for any if it is empty, in
+// the order that a record takes them.
 func labelsOf(state State) []string {
-	if state == StateOpen {
+	switch state {
+	case "", StateSucceeded:
+		return []string{labelNone} // as a query, it matches all
+	case StateOpen:
 		return []string{string(state)}
 	}
 	return []string{labelUnreported, string(state), string(state) + prunedSuffix}
+}
+
+// prunable reports whether a label is that of a settled record that has been
+// reported and still has its bodies.
+func prunable(label string) bool {
+	return label == labelNone || slices.Contains(settledStates, State(label))
 }
 
 const (

@@ -51,8 +51,9 @@ type Record struct {
 	ID string
 	// Version is 1 on Insert and grows by one with each Swap.
 	Version int64
-	// Label is what List filters on: 1 to 32 lower-case letters and
-	// underscores. Index it together with ID.
+	// Label is what List filters on: up to 32 lower-case letters and
+	// underscores. Index it together with ID. Most records have an empty one,
+	// and the index may leave those out.
 	Label string
 	// Data is opaque binary, never empty. It holds a request and an answer of
 	// up to 16 MiB each.

@@ -36,7 +36,7 @@ func TestARepeat(t *testing.T) {
 		time.Sleep(365 * 24 * time.Hour)
 		got, err := s.pay(key)
 		require.NoError(t, err)
-		want.Replayed, want.Attempts = true, 0
+		want.Replayed, want.Attempts, want.Header = true, 0, nil
 		assert.Equal(t, want, got)
 		assert.Equal(t, 1, s.sim.Requests())
 	})

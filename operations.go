@@ -77,7 +77,7 @@ func (l ledger) find(ctx context.Context, key string) (found []*record, _ error)
 		}
 		return []*record{r}, err
 	}
-	for stored, err := range l.scan(ctx, l.keyID(key)+"/", "") {
+	for stored, err := range l.scan(ctx, l.keyID(key)+"/", labelNone) {
 		if err != nil {
 			return nil, err
 		}
@@ -111,17 +111,14 @@ type OperationPage struct {
 // List reads a page of operations. A record that cannot be read is listed with
 // its error, and does not hide the others.
 func (o Operations) List(ctx context.Context, params ListParams) (*OperationPage, error) {
-	labels := []string{""}
 	switch {
 	case params.Limit < 0 || params.Limit > 1000:
 		return nil, errors.New("payonce: ListParams.Limit must be from 0 to 1,000")
-	case slices.Contains(allStates, params.State):
-		labels = labelsOf(params.State)
-	case params.State != "":
+	case params.State != "" && !slices.Contains(allStates, params.State):
 		return nil, fmt.Errorf("payonce: ListParams.State %.40q is none of %q", params.State, allStates)
 	}
 	limit := cmp.Or(params.Limit, 100)
-	candidates, err := o.candidates(ctx, labels, params.After, limit)
+	candidates, err := o.candidates(ctx, labelsOf(params.State), params.After, limit)
 	if err != nil {
 		return nil, fmt.Errorf("payonce: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 // nothing; a success then comes back with [Response.IDOnly] set.
 //
 // It leaves alone what is open or parked, or has yet to be reported by Recover.
+// It reads all of the client's records, so run it daily rather than often.
 func (o Operations) Prune(ctx context.Context, olderThan time.Duration) (int, error) {
 	ledgers, err := o.ledgers()
 	if err != nil {
@@ -27,22 +28,23 @@ func (o Operations) Prune(ctx context.Context, olderThan time.Duration) (int, er
 	var pruned atomic.Int64
 	s := startSweep()
 	for _, l := range ledgers {
-		for _, state := range settledStates {
-			s.each(ctx, l, string(state), func(stored Record) {
-				s.do(func() error {
-					r, err := l.listed(ctx, stored)
-					if err != nil || r.label() != string(state) || r.Updated.After(cutoff) {
-						return err
-					}
-					r.prune()
-					won, err := l.save(ctx, r) // if it lost, the record is no longer old
-					if won {
-						pruned.Add(1)
-					}
+		s.each(ctx, l, labelNone, func(stored Record) {
+			if !prunable(stored.Label) {
+				return
+			}
+			s.do(func() error {
+				r, err := l.listed(ctx, stored)
+				if err != nil || !prunable(r.label()) || r.Updated.After(cutoff) {
 					return err
-				})
+				}
+				r.prune()
+				won, err := l.save(ctx, r) // if it lost, the record is no longer old
+				if won {
+					pruned.Add(1)
+				}
+				return err
 			})
-		}
+		})
 	}
 	err = s.finish(ctx)
 	return int(pruned.Load()), err

@@ -3,7 +3,6 @@ package payonce
 import (
 	"bytes"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 )
@@ -61,7 +60,7 @@ type record struct {
 	BodySize int    `json:"body_size"`
 	BodyHash string `json:"body_hash,omitempty"` // set once the body is pruned
 
-	Credential string `json:"credential"`
+	Credential string `json:"credential,omitempty"` // until it is settled
 	Live       bool   `json:"live,omitempty"`
 	Generated  bool   `json:"generated,omitempty"`
 
@@ -83,7 +82,6 @@ type record struct {
 	Status     int          `json:"status,omitempty"`
 	RequestID  string       `json:"request_id,omitempty"`
 	ResourceID string       `json:"resource_id,omitempty"`
-	Header     http.Header  `json:"header,omitempty"`
 	Error      *storedError `json:"error,omitempty"`
 }
 
@@ -161,7 +159,7 @@ func (r *record) others(now time.Time) others {
 // settle moves the record out of the open or parked state.
 func (r *record) settle(state State, why reason, unreported bool) {
 	r.State, r.Reason, r.Unreported = state, why, unreported
-	r.Senders, r.UnansweredUntil = nil, time.Time{}
+	r.Senders, r.UnansweredUntil, r.Credential = nil, time.Time{}, ""
 }
 
 // park keeps the senders, since one of them may yet bring a success.
@@ -180,7 +178,7 @@ func (r *record) mayYetRun(now time.Time) bool {
 // response.
 func (r *record) detach() {
 	if r != nil {
-		r.body, r.answer, r.Header = bytes.Clone(r.body), bytes.Clone(r.answer), r.Header.Clone()
+		r.body, r.answer = bytes.Clone(r.body), bytes.Clone(r.answer)
 	}
 }
 
@@ -191,7 +189,7 @@ func (r *record) prune() {
 	if !r.pruned() {
 		r.BodyHash = bodyHash(r.body)
 	}
-	r.body, r.answer, r.Header = nil, nil, nil
+	r.body, r.answer = nil, nil
 	if r.Error != nil {
 		r.Error.Message = ""
 	}
@@ -227,7 +225,6 @@ func (r *record) response() *Response {
 		IDOnly:     r.pruned() || r.Reason == reasonResolved,
 		RequestID:  r.RequestID,
 		StatusCode: r.Status,
-		Header:     r.Header,
 		Raw:        r.answer,
 		resourceID: r.ResourceID,
 	}

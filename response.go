@@ -23,7 +23,7 @@ type Response struct {
 	Replayed bool
 	// IDOnly is true when the KeyStore knows that the operation ran but does not
 	// have its answer, after Prune or Resolve. Of the result's own fields only
-	// ID is then set, and Header and Raw are empty.
+	// ID is then set, and Raw is empty.
 	IDOnly bool
 
 	// RequestID is the provider's ID for the request that ran, if it gave one.
@@ -31,7 +31,8 @@ type Response struct {
 	StatusCode int
 	// Attempts counts this call's tries. It is 0 if the KeyStore had the answer.
 	Attempts int
-	Header   http.Header
+	// Header is not stored, so it is nil in an answer from the KeyStore.
+	Header http.Header
 	// Raw is the answer's body, for fields that the result lacks. A webhook's
 	// secret is removed from it.
 	Raw []byte

@@ -30,10 +30,8 @@ func (r redactor) text(s string) string {
 	return s
 }
 
-// header returns a copy without secrets or cookies.
 func (r redactor) header(h http.Header) http.Header {
 	clean := h.Clone()
-	clean.Del("Set-Cookie")
 	for _, values := range clean {
 		for i, value := range values {
 			values[i] = r.text(value)
@@ -64,7 +62,7 @@ func (r redactor) value(v any, changed *bool) any {
 }
 
 // scrubbed returns an answer that is safe to print or store: without its "secret"
-// fields, their echoes, the API key or cookies. It keeps the first secret aside.
+// fields, their echoes or the API key. It keeps the first secret aside.
 func (a *account) scrubbed(ans answer) answer {
 	hide := a.redactor()
 	if hide.mayBeIn(ans.body) {

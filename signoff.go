@@ -71,7 +71,9 @@ func (c *call) recordSuccess(r *record) (write bool) {
 	if r.State == StateSucceeded || !r.holds(c.req) {
 		return false
 	}
-	ans := c.account.scrubbed(c.last)
+	ans := c.last
+	ans.header = nil // not stored
+	ans = c.account.scrubbed(ans)
 	if ans.resourceID == "" {
 		ans.resourceID = c.endpoint.resourceID(ans.body)
 	}
@@ -80,7 +82,7 @@ func (c *call) recordSuccess(r *record) (write bool) {
 	r.settle(StateSucceeded, "", c.origin == byRecover || contradicts)
 	r.Status, r.RequestID, r.ResourceID, r.Error = ans.status, ans.requestID, ans.resourceID, nil
 	if !r.pruned() {
-		r.Header, r.answer = ans.header, ans.body
+		r.answer = ans.body
 	}
 	return true
 }

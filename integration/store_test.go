@@ -134,7 +134,7 @@ func TestStoreRefusesWhatAColumnWouldAlter(t *testing.T) {
 		for want, r := range map[string]payonce.Record{
 			"ID must be 1 to 255":   storeRecord(strings.Repeat("k", 256), 1, 1),
 			"printable ASCII":       storeRecord("é", 1, 1),
-			"label must be 1 to 32": {ID: "a", Version: 1, Label: strings.Repeat("l", 33), Data: []byte("x")},
+			"label must be at most 32": {ID: "a", Version: 1, Label: strings.Repeat("l", 33), Data: []byte("x")},
 			"must not be empty":     storeRecord("a", 1, 0),
 		} {
 			_, err := store.Insert(t.Context(), r)

@@ -57,13 +57,16 @@ func (c storeCheck) listOrder(ctx context.Context) error {
 
 func (c storeCheck) listFilters(ctx context.Context) error {
 	var r []payonce.Record
-	for i, name := range []string{"B", "a", "a10", "a9", "b", "c"} {
+	for i, name := range []string{"B", "a", "a10", "a9", "b", "c", "d"} {
 		r = append(r, c.record(name))
 		if err := c.put(ctx, c.insert(), r[i]); err != nil {
 			return err
 		}
-		if i%2 == 1 { // these move to the other label
+		if i%2 == 1 || name == "d" { // these move to the other label, or to none
 			r[i] = successor(r[i])
+			if name == "d" {
+				r[i].Label = ""
+			}
 			if err := c.put(ctx, c.swap(), r[i]); err != nil {
 				return err
 			}

@@ -18,8 +18,8 @@ func checkRecord(r payonce.Record) error {
 	switch {
 	case !validID(r.ID):
 		return fmt.Errorf("a record's ID must be 1 to %d bytes of printable ASCII with no space", maxIDBytes)
-	case r.Label == "" || len(r.Label) > maxLabelBytes || strings.ContainsFunc(r.Label, notInLabel):
-		return fmt.Errorf("a record's label must be 1 to %d lower-case letters and underscores", maxLabelBytes)
+	case len(r.Label) > maxLabelBytes || strings.ContainsFunc(r.Label, notInLabel):
+		return fmt.Errorf("a record's label must be at most %d lower-case letters and underscores", maxLabelBytes)
 	case len(r.Data) == 0:
 		return errors.New("a record's data must not be empty")
 	}

@@ -80,7 +80,7 @@ var dialects = map[Dialect]*dialect{
 			swapRecord:   plainSwap,
 			getRecord:    plainGet,
 			listAll:      selectPage + `WHERE ` + plainIDRange,
-			listByLabel:  selectPage + `INDEXED BY payonce_operations_label WHERE label = ? AND ` + plainIDRange,
+			listByLabel:  selectPage + `INDEXED BY payonce_operations_label WHERE label <> '' AND label = ? AND ` + plainIDRange,
 		},
 		countSchemaTables: `SELECT count(*) FROM sqlite_master WHERE name = 'payonce_schema'`,
 		begin:             []string{`BEGIN IMMEDIATE`},
@@ -99,7 +99,7 @@ var dialects = map[Dialect]*dialect{
 			// With "label = $1" the primary key would give the order too, and the
 			// planner may then walk the whole table. A limit that it cannot see
 			// keeps it from sorting every match for each page.
-			listByLabel: selectPage + `WHERE label = ANY (ARRAY[$1::text]) AND id > $2 AND id < $3 ORDER BY label, id LIMIT (SELECT $4::bigint)`,
+			listByLabel: selectPage + `WHERE label <> '' AND label = ANY (ARRAY[$1::text]) AND id > $2 AND id < $3 ORDER BY label, id LIMIT (SELECT $4::bigint)`,
 		},
 		countSchemaTables: `SELECT count(to_regclass('payonce_schema'))`,
 		// IF NOT EXISTS alone fails in a race. The lock's number is "payonce" in ASCII.

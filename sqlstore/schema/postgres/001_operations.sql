@@ -8,7 +8,8 @@ CREATE TABLE IF NOT EXISTS payonce_operations (
     data    bytea            NOT NULL
 );
 
-CREATE INDEX IF NOT EXISTS payonce_operations_label ON payonce_operations (label, id);
+-- Most records have no label, and are never looked up by it.
+CREATE INDEX IF NOT EXISTS payonce_operations_label ON payonce_operations (label, id) WHERE label <> '';
 
 CREATE TABLE IF NOT EXISTS payonce_schema (version integer NOT NULL PRIMARY KEY);
 
