@@ -22,7 +22,7 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 		*a = Amount(text[1 : len(text)-1])
 	case strings.HasPrefix(text, `"`):
 		return json.Unmarshal(data, (*string)(a))
-	case strings.IndexAny(text, "-0123456789") == 0:
+	case isNumber(data):
 		*a = Amount(withoutExponent(text))
 	}
 	return nil

@@ -185,15 +185,19 @@ func ExampleOperations_Resolve() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	var recordID string
 	for _, op := range ops {
-		fmt.Printf("%s: %s %q\n", op.Request.Path, op.State, op.ResourceID)
+		if op.Request.Path == "/v1/withdrawals" {
+			recordID = op.RecordID
+			fmt.Printf("%s %q, needs review: %t\n", op.State, op.ResourceID, errors.Is(op.Err, payonce.ErrNeedsReview))
+		}
 	}
 
-	// Aeses says that it went out as wd_1. Otherwise: payonce.NotRun().
-	err = client.Operations.Resolve(ctx, ops[0].RecordID, payonce.Ran("wd_1"))
+	// Aeses says that it went out as wd_1. Otherwise: payonce.NotRun(askedAt).
+	err = client.Operations.Resolve(ctx, recordID, payonce.Ran("wd_1"))
 	fmt.Println(err)
 	// Output:
-	// /v1/withdrawals: parked ""
+	// parked "", needs review: true
 	// <nil>
 }
 

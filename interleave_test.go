@@ -126,13 +126,12 @@ func (w *world) act(random *rand.Rand) {
 		resp, err := p.client.Operations.Resume(p.ctx, op.RecordID)
 		p.checkAnswer(k, idIn(k, resp), err)
 	case action == 9 && found:
-		// A careful person asks the provider, and acts only if nothing moved meanwhile.
-		p.resolving = &op
-		resolution := payonce.NotRun()
+		// A person asks the provider, and takes a while to record the answer.
+		resolution := payonce.NotRun(time.Now())
 		if effects := w.sim.Effects(k); len(effects) > 0 {
 			resolution = payonce.Ran(effects[0].ID)
 		}
-		p.believed = len(w.sim.Effects(k))
+		time.Sleep(time.Duration(random.IntN(2)) * 20 * time.Minute)
 		_ = p.client.Operations.Resolve(p.ctx, op.RecordID, resolution)
 	case action == 10:
 		_, _ = p.client.Operations.Prune(p.ctx, 0)
@@ -161,8 +160,6 @@ type process struct {
 	kill       context.CancelFunc
 	dead       atomic.Bool
 	recovering bool
-	resolving  *payonce.Operation
-	believed   int // the effects that the person resolving saw
 
 	faultRate float64
 	random    *rand.Rand // guarded by world.mu
@@ -230,9 +227,6 @@ func (p *process) checked(op string, r payonce.Record, do func() error) error {
 	k := p.keys[i]
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.resolving != nil && len(p.sim.Effects(k)) != p.believed {
-		return errCrashed
-	}
 
 	before, _ := p.find(k)
 	err := do()

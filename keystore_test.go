@@ -395,6 +395,6 @@ func TestClocksThatDiffer(t *testing.T) {
 		cfg.KeyStore = store
 		client := newClient(t, cfg)
 		e := requireKind(t, screen(screening)(t.Context(), client, key), payonce.ErrOutcomeUnknown)
-		assert.ErrorIs(t, client.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun()), payonce.ErrSenderLive)
+		assert.ErrorIs(t, client.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun(time.Now())), payonce.ErrSenderLive)
 	})
 }

@@ -179,12 +179,14 @@ func writeFrame(w io.Writer, kind byte, stream uint32, payload ...byte) {
 
 // faultyHTTP2 returns a client whose first connection goes to a bare HTTP/2 peer
 // that calls onRequest for each request. Later ones go to the simulator.
-func faultyHTTP2(t *testing.T, sim *payoncetest.Simulator, onRequest func(conn io.Writer, stream uint32)) *payonce.Client {
+func faultyHTTP2(t *testing.T, sim *payoncetest.Simulator, onRequest func(conn io.Writer, stream uint32), adjust ...func(*http.Transport)) *payonce.Client {
 	good := httptest.NewUnstartedServer(sim)
 	good.EnableHTTP2 = true
 	good.StartTLS()
 	t.Cleanup(good.Close)
 
+	var met atomic.Bool
+	t.Cleanup(func() { assert.True(t, met.Load(), "no HTTP/2 request met the fault") })
 	bad, err := tls.Listen("tcp", "127.0.0.1:0", good.TLS)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = bad.Close() })
@@ -202,6 +204,7 @@ func faultyHTTP2(t *testing.T, sim *payoncetest.Simulator, onRequest func(conn i
 			}
 			_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(header)>>8))
 			if header[3] == frameHeaders {
+				met.Store(true)
 				onRequest(conn, binary.BigEndian.Uint32(header[5:]))
 			}
 		}
@@ -215,6 +218,9 @@ func faultyHTTP2(t *testing.T, sim *payoncetest.Simulator, onRequest func(conn i
 			address = bad.Addr().String()
 		}
 		return new(net.Dialer).DialContext(ctx, network, address)
+	}
+	for _, f := range adjust {
+		f(transport)
 	}
 	cfg := payoncetest.Config(good.URL)
 	cfg.Transport = transport
@@ -241,6 +247,19 @@ func TestASilentHTTP2ConnectionIsReplaced(t *testing.T) {
 	policy := payonce.RetryPolicy{AttemptTimeout: time.Second, MaxAttempts: 4}
 	require.NoError(t, withdraw(payout)(t.Context(), client, payonce.WithRetry(policy)))
 	assert.Equal(t, 1, sim.Withdrawals())
+}
+
+func TestPingsFindASilentConnectionBeforeTheAttemptTimesOut(t *testing.T) {
+	sim := payoncetest.NewSimulator()
+	client := faultyHTTP2(t, sim, func(io.Writer, uint32) {}, func(transport *http.Transport) {
+		pings := transport.HTTP2
+		require.Positive(t, pings.SendPingTimeout)
+		require.Less(t, pings.SendPingTimeout+pings.PingTimeout, 30*time.Second)
+		pings.SendPingTimeout, pings.PingTimeout = pings.SendPingTimeout/10, pings.PingTimeout/10
+	})
+	w, err := client.Withdrawals.Create(t.Context(), payout)
+	require.NoError(t, err)
+	assert.Equal(t, 2, w.Attempts, "after a timeout the dead connection would have had the second attempt too")
 }
 
 func TestAnHTTP2ProtocolErrorCausesNoHiddenResends(t *testing.T) {

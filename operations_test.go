@@ -93,7 +93,7 @@ func TestResolve(t *testing.T) {
 			require.NoError(t, s.Operations.Resolve(t.Context(), id, payonce.Ran("wd_7")))
 		}
 		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, payonce.Ran("wd_8")), payonce.ErrAlreadySettled)
-		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, payonce.NotRun()), payonce.ErrAlreadySettled)
+		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, payonce.NotRun(time.Now())), payonce.ErrAlreadySettled)
 
 		w, err := s.pay(key)
 		require.NoError(t, err)
@@ -104,7 +104,7 @@ func TestResolve(t *testing.T) {
 	shopTest(t, "as not run", func(t *testing.T, s *shop) {
 		s.sim.Script(payoncetest.StoredErrorBefore)
 		e := requireKind(t, errOf(s.pay(key)), payonce.ErrNeedsReview)
-		require.NoError(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun()))
+		require.NoError(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun(time.Now())))
 		time.Sleep(48 * time.Hour)
 		_ = requireKind(t, errOf(s.pay(key)), payonce.ErrKeyClosed)
 		_ = requireKind(t, withdraw(otherPayout())(t.Context(), s.Client, key), payonce.ErrKeyConflict)
@@ -113,7 +113,7 @@ func TestResolve(t *testing.T) {
 	shopTest(t, "as not run agrees with a rejection", func(t *testing.T, s *shop) {
 		s.sim.SetBalance("1")
 		e := requireKind(t, errOf(s.pay(key)), payonce.ErrRejected)
-		require.NoError(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun()))
+		require.NoError(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun(time.Now())))
 		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.Ran("wd_1")), payonce.ErrAlreadySettled)
 	})
 	shopTest(t, "does not trust a conflict to stop an unanswered request", func(t *testing.T, s *shop) {
@@ -121,10 +121,33 @@ func TestResolve(t *testing.T) {
 		time.Sleep(24*time.Hour - 20*time.Second)
 		s.sim.Script(payoncetest.Delayed(40 * time.Second))
 		e := requireKind(t, errOf(s.pay(key)), payonce.ErrKeyConflict)
-		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun()), payonce.ErrSenderLive)
+		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun(time.Now())), payonce.ErrSenderLive)
 		time.Sleep(time.Minute)
 		assert.Equal(t, 2, s.sim.Withdrawals(), "it did arrive after Aeses forgot the other request")
 	})
+	for name, retry := range map[string]func(*shop){
+		"lost its answer": func(s *shop) { s.leaveOpen("k", payoncetest.AnswerLost) },
+		"was parked":      func(s *shop) { s.park("k") },
+		"crashed": func(s *shop) {
+			s.crashPaying(key)
+			time.Sleep(time.Hour)
+			s.leaveOpen("k", payoncetest.Refused)
+		},
+	} {
+		shopTest(t, "refuses an answer from before a retry that "+name, func(t *testing.T, s *shop) {
+			id := s.leaveOpen("k", payoncetest.RequestLost)
+			time.Sleep(time.Hour)
+			stale := payonce.NotRun(time.Now())
+			time.Sleep(time.Minute)
+			retry(s)
+			time.Sleep(time.Hour)
+			require.Equal(t, 1, s.sim.Withdrawals())
+			assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, stale), payonce.ErrSenderLive)
+			for _, unusable := range []time.Time{{}, time.Now().Add(time.Hour)} {
+				assert.ErrorContains(t, s.Operations.Resolve(t.Context(), id, payonce.NotRun(unusable)), "needs the time")
+			}
+		})
+	}
 	shopTest(t, "waits ten minutes past a crashed sender's deadline", func(t *testing.T, s *shop) {
 		s.crashPaying(key)
 		time.Sleep(11*time.Minute + 29*time.Second)
@@ -135,7 +158,7 @@ func TestResolve(t *testing.T) {
 	shopTest(t, "does not close a key whose request may still arrive", func(t *testing.T, s *shop) {
 		id := s.leaveOpen("k", payoncetest.Delayed(time.Minute))
 		require.Zero(t, s.sim.Withdrawals())
-		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, payonce.NotRun()), payonce.ErrSenderLive)
+		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, payonce.NotRun(time.Now())), payonce.ErrSenderLive)
 		time.Sleep(2 * time.Minute)
 		require.Equal(t, 1, s.sim.Withdrawals())
 		assert.NoError(t, s.Operations.Resolve(t.Context(), id, payonce.Ran("wd_1")))

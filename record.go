@@ -151,7 +151,7 @@ func (r *record) removeSender(id uint64) bool {
 func (r *record) others(now time.Time) others {
 	return others{
 		none:      !r.Shared,
-		pending:   r.hasLiveSender(now) || r.mayYetRun(now),
+		pending:   r.mayRunAfter(now),
 		forgetful: !r.FirstEverSend.IsZero() && now.Sub(r.FirstEverSend) > keyLifetime,
 	}
 }
@@ -167,11 +167,32 @@ func (r *record) park(why reason) {
 	r.State, r.Reason, r.Unreported = StateParked, why, true
 }
 
-// mayYetRun reports whether an unanswered request could still take effect. It
-// cannot if the provider has a stored answer that dates from this operation.
-func (r *record) mayYetRun(now time.Time) bool {
-	shielded := r.Reason == reasonStuck && r.FirstEverSend.IsZero()
-	return !shielded && now.Before(r.UnansweredUntil)
+// mayRunAfter reports whether a request can have taken effect after t, or yet can.
+func (r *record) mayRunAfter(t time.Time) bool {
+	until := r.UnansweredUntil
+	if r.Reason == reasonStuck && r.FirstEverSend.IsZero() {
+		// The provider has a stored answer that dates from this operation, and a
+		// late request only gets that.
+		until = until.Add(-liveGrace)
+	}
+	return r.hasLiveSender(t) || t.Before(until)
+}
+
+// noteUnanswered records that a request may land until t.
+func (r *record) noteUnanswered(t time.Time) {
+	if t.After(r.UnansweredUntil) {
+		r.UnansweredUntil = t.UTC()
+	}
+}
+
+// dropDeadSenders keeps the list short, and remembers what they may have sent.
+func (r *record) dropDeadSenders(now time.Time) {
+	r.Senders = slices.DeleteFunc(r.Senders, func(s sender) bool {
+		if !s.live(now) {
+			r.noteUnanswered(s.Deadline.Add(liveGrace))
+		}
+		return !s.live(now)
+	})
 }
 
 // detach gives the record its own copy of what it shares with a request or a

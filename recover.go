@@ -29,7 +29,8 @@ type Recovered struct {
 // It makes one pass. An operation that another call may still be sending is left
 // until that call ends or its deadline passes, so Recover can take as long as the
 // callers' MaxElapsed even when there is little to do. After ten minutes it leaves
-// that operation to the next pass.
+// that operation to the next pass. In an outage each operation can take that long,
+// 32 at a time, so give the context a deadline.
 //
 // handle is called from several goroutines at once, and at least once for each
 // outcome: again on a later pass if it returns an error or the process dies. An

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"time"
 )
 
@@ -107,7 +106,7 @@ func (c *call) admit(r *record, now time.Time) (admitted, write bool, instead ou
 		r.Shared = true
 	}
 
-	r.Senders = slices.DeleteFunc(r.Senders, func(s sender) bool { return !s.live(now) })
+	r.dropDeadSenders(now)
 	r.Senders = append(r.Senders, sender{ID: c.senderID, Deadline: earlier(c.deadline.UTC(), r.expiry())})
 	r.Unreported = true
 	return true, true, outcome{}

@@ -10,10 +10,11 @@ import (
 
 // Reasons for which [Operations.Resolve] refuses.
 var (
-	// ErrSenderLive means that a request may still reach the provider. A sender
-	// that crashed counts for ten minutes past its deadline, and so, against
-	// [NotRun], does an unanswered request past the end of its call.
-	ErrSenderLive = errors.New("a request under this key may still be on its way; look again in a few minutes")
+	// ErrSenderLive means that a request may still reach the provider or, against
+	// [NotRun], may have reached it since it was asked. A crashed call counts for
+	// ten minutes past its deadline, and an unanswered request for ten minutes past
+	// the end of its call.
+	ErrSenderLive = errors.New("a request under this key may still land, or may have since you asked; wait ten minutes and ask the provider again")
 
 	// ErrAlreadySettled means that the operation has a different final outcome.
 	ErrAlreadySettled = errors.New("the operation is already settled")
@@ -23,6 +24,7 @@ var (
 type Resolution struct {
 	state      State
 	resourceID string
+	asOf       time.Time
 }
 
 // Ran says that the operation took effect and made the given resource. The ID may
@@ -31,9 +33,11 @@ func Ran(resourceID string) Resolution {
 	return Resolution{state: StateSucceeded, resourceID: trim(resourceID)}
 }
 
-// NotRun says that the operation did not take effect.
-func NotRun() Resolution {
-	return Resolution{state: StateClosed}
+// NotRun says that the operation had not taken effect as of the time at which the
+// provider was asked. Give that time, not the present: a retry may have paid
+// since, and Resolve refuses if one can have.
+func NotRun(asOf time.Time) Resolution {
+	return Resolution{state: StateClosed, asOf: asOf}
 }
 
 // Resolve settles an operation for good, so that its key is never sent again. A
@@ -75,13 +79,15 @@ func (res Resolution) check(r *record, e *endpoint, now time.Time) error {
 		return errors.New("the Resolution must come from Ran or NotRun")
 	case res.state == StateSucceeded && res.resourceID == "" && e.idField != "":
 		return errors.New("Ran needs the resource's ID")
+	case res.state == StateClosed && (res.asOf.IsZero() || res.asOf.Sub(now) > liveGrace):
+		return errors.New("NotRun needs the time, in the past, at which the provider was asked")
 	case len(res.resourceID) > maxPathLength || !utf8.ValidString(res.resourceID):
 		return errors.New("the resource's ID must be UTF-8 of at most 8 KiB")
 	case r.State == StateSucceeded:
 		return fmt.Errorf("%w: it ran as %q", ErrAlreadySettled, r.ResourceID)
 	case r.State == StateRejected, r.State == StateClosed:
 		return fmt.Errorf("%w as %s", ErrAlreadySettled, r.State)
-	case r.hasLiveSender(now), res.state == StateClosed && r.mayYetRun(now):
+	case r.hasLiveSender(now), res.state == StateClosed && r.mayRunAfter(earlier(res.asOf, now)):
 		return ErrSenderLive
 	}
 	return nil

@@ -2,6 +2,7 @@ package payonce
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -135,19 +136,12 @@ func unmarshalLoosely(body []byte, into result) bool {
 
 // resourceID finds the ID in an answer without knowing the result's type.
 func (e *endpoint) resourceID(body []byte) string {
-	var fields struct {
-		ID        looseText `json:"id"`
-		CheckID   looseText `json:"check_id"`
-		WebhookID looseText `json:"webhook_id"`
-	}
+	var fields map[string]looseText
 	_ = json.Unmarshal(body, &fields) // no object, no ID
-	switch {
-	case e.idField == "check_id":
-		return string(fields.CheckID)
-	case e.idField == "" && fields.ID == "":
-		return string(fields.WebhookID)
+	if e.idField != "" {
+		return string(fields[e.idField])
 	}
-	return string(fields.ID)
+	return string(cmp.Or(fields["id"], fields["webhook_id"]))
 }
 
 // isErrorEnvelope spots an error that a gateway sent with a 2xx status.
@@ -170,9 +164,16 @@ func (e *endpoint) isErrorEnvelope(body []byte) bool {
 type looseText string
 
 func (t *looseText) UnmarshalJSON(data []byte) error {
-	var number json.Number
-	if json.Unmarshal(data, (*string)(t)) != nil && json.Unmarshal(data, &number) == nil {
-		*t = looseText(number)
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(t))
+	}
+	if isNumber(data) {
+		*t = looseText(data)
 	}
 	return nil
+}
+
+// isNumber reports whether a valid JSON value is a number.
+func isNumber(value []byte) bool {
+	return len(value) > 0 && (value[0] == '-' || '0' <= value[0] && value[0] <= '9')
 }

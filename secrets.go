@@ -40,25 +40,30 @@ func (r redactor) header(h http.Header) http.Header {
 	return clean
 }
 
-// value redacts every string in a decoded JSON value, and notes if any changed.
-func (r redactor) value(v any, changed *bool) any {
-	switch v := v.(type) {
+// value redacts every string in a decoded JSON value, drops any field whose name
+// holds a secret, and notes if it changed anything.
+func (r redactor) value(value any, changed *bool) any {
+	switch v := value.(type) {
 	case string:
-		clean := r.text(v)
-		*changed = *changed || clean != v
-		return clean
+		if clean := r.text(v); clean != v {
+			*changed = true
+			return clean
+		}
 	case []any:
 		for i := range v {
 			v[i] = r.value(v[i], changed)
 		}
 	case map[string]any:
-		clean := make(map[string]any, len(v))
 		for name, field := range v {
-			clean[r.value(name, changed).(string)] = r.value(field, changed)
+			if r.text(name) != name {
+				delete(v, name)
+				*changed = true
+			} else {
+				v[name] = r.value(field, changed)
+			}
 		}
-		return clean
 	}
-	return v
+	return value
 }
 
 // scrubbed returns an answer that is safe to print or store: without its "secret"

@@ -99,7 +99,7 @@ func (c *call) recordFailure(r *record, now time.Time) (out outcome, write bool)
 
 	out = c.conclude(r.others(now))
 	if c.mayHaveRun {
-		r.UnansweredUntil = now.Add(liveGrace).UTC()
+		r.noteUnanswered(now.Add(liveGrace))
 	}
 	if r.State == StateParked {
 		if c.verdict != conflicted {

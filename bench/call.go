@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"math"
 	"testing"
 	"time"
@@ -11,18 +10,10 @@ const maxAllocations = 45
 
 // callLineup adds the rows that show where the time of one call goes.
 func callLineup() []contender {
-	withDeadline := func(t *testing.T, l link, s settings) withdraw {
-		call := newBare(t, l, s)
-		return func(ctx context.Context, key string) (string, error) {
-			ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-			defer cancel()
-			return call(ctx, key)
-		}
-	}
 	return lineup(
 		contender{name: "stripe-go, typed params sent as a form", build: newStripeForm},
 		contender{name: "stripe-go, no timeout", build: newStripe, settings: settings{noTimeout: true}},
-		contender{name: "net/http, with a deadline", build: withDeadline},
+		floor.withDeadline(),
 	)
 }
 

@@ -88,6 +88,18 @@ func tuned(label string, s settings, contenders ...contender) (out []contender) 
 	return out
 }
 
+// withDeadline gives each call a deadline, as payonce always does.
+func (c contender) withDeadline() contender {
+	return contender{name: c.name + ", with a deadline", build: func(t *testing.T, l link, _ settings) withdraw {
+		call := c.connect(t, l)
+		return func(ctx context.Context, key string) (string, error) {
+			ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+			defer cancel()
+			return call(ctx, key)
+		}
+	}}
+}
+
 func (c contender) connect(t *testing.T, l link) withdraw { return c.build(t, l, c.settings) }
 
 // work withdraws from a server that always gives theReceipt.

@@ -46,8 +46,8 @@ func compareDurable(t *testing.T, r *report, name, note string, ours, theirs *te
 	require.NoError(t, ours.DB.QueryRow(query).Scan(&version))
 	tab := r.table("Durable calls on "+name, "Version "+version+". "+note, columns...)
 
-	server := inMemory(paying())
-	works := []work{durable(ours).work(t, server, payonce.NewKey), handWritten(theirs).work(t, server, payonce.NewKey)}
+	server, plain := inMemory(paying()), handWritten(theirs)
+	works := []work{durable(ours).work(t, server, payonce.NewKey), plain.work(t, server, payonce.NewKey), plain.withDeadline().work(t, server, payonce.NewKey)}
 	for _, callers := range []int{1, 64} {
 		results := trial{callers: callers, rounds: 11, slice: 400 * time.Millisecond, events: trips}.compare(t, works...)
 		for i, s := range results {

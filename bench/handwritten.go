@@ -24,7 +24,7 @@ func handWritten(d *testdb.Database) contender {
 			insertSQL = `INSERT INTO payouts (id, state, request) VALUES ($1, 'open', $2)`
 			updateSQL = `UPDATE payouts SET state = 'succeeded', answer = $1 WHERE id = $2`
 		}
-		_, err := d.DB.Exec(`CREATE TABLE payouts (id VARCHAR(255) PRIMARY KEY, state VARCHAR(16), request ` + blob + `, answer ` + blob + `)`)
+		_, err := d.DB.Exec(`CREATE TABLE IF NOT EXISTS payouts (id VARCHAR(255) PRIMARY KEY, state VARCHAR(16), request ` + blob + `, answer ` + blob + `)`)
 		require.NoError(t, err)
 		insert, err := d.DB.Prepare(insertSQL)
 		require.NoError(t, err)

@@ -132,10 +132,10 @@ func TestStoreRefusesWhatAColumnWouldAlter(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
 		store := d.Store(t)
 		for want, r := range map[string]payonce.Record{
-			"ID must be 1 to 255":   storeRecord(strings.Repeat("k", 256), 1, 1),
-			"printable ASCII":       storeRecord("é", 1, 1),
+			"ID must be 1 to 255":      storeRecord(strings.Repeat("k", 256), 1, 1),
+			"printable ASCII":          storeRecord("é", 1, 1),
 			"label must be at most 32": {ID: "a", Version: 1, Label: strings.Repeat("l", 33), Data: []byte("x")},
-			"must not be empty":     storeRecord("a", 1, 0),
+			"must not be empty":        storeRecord("a", 1, 0),
 		} {
 			_, err := store.Insert(t.Context(), r)
 			assert.ErrorContains(t, err, want)
@@ -218,5 +218,24 @@ func TestStoreOnAServerThatDoesNotAnswer(t *testing.T) {
 				assert.NotContains(t, err.Error(), "hunter2")
 			}
 		})
+	}
+}
+
+func TestStoreRefusesAnEmptySQLitePath(t *testing.T) {
+	for path, refused := range map[string]bool{"": true, ":memory:": false} {
+		db, err := sql.Open("sqlite", path)
+		require.NoError(t, err)
+		db.SetMaxOpenConns(1)
+		store := sqlstore.New(db, sqlstore.SQLite)
+		migrateErr := store.Migrate(t.Context())
+		_, insertErr := store.Insert(t.Context(), storeRecord("a", 1, 1))
+		for _, err := range []error{migrateErr, insertErr} {
+			if refused {
+				assert.ErrorContains(t, err, "path is empty")
+			} else {
+				assert.NoError(t, err)
+			}
+		}
+		require.NoError(t, db.Close())
 	}
 }

@@ -46,6 +46,9 @@ type dialect struct {
 	// settings gives whether autocommit is on and the most bytes in a
 	// statement. It is empty where neither can get in the way.
 	settings string
+	// temporary gives whether the database is a file that is deleted on closing.
+	// It is empty where there is no such thing.
+	temporary string
 	// begin opens a transaction in which the schema can be changed safely.
 	begin []string
 
@@ -83,9 +86,11 @@ var dialects = map[Dialect]*dialect{
 			listByLabel:  selectPage + `INDEXED BY payonce_operations_label WHERE label <> '' AND label = ? AND ` + plainIDRange,
 		},
 		countSchemaTables: `SELECT count(*) FROM sqlite_master WHERE name = 'payonce_schema'`,
-		begin:             []string{`BEGIN IMMEDIATE`},
-		prepare:           true,
-		oneWriter:         true,
+		// ":memory:" has no file either, but nobody gets that from an unset variable.
+		temporary: `SELECT file = '' AND journal_mode <> 'memory' FROM pragma_database_list, pragma_journal_mode WHERE name = 'main'`,
+		begin:     []string{`BEGIN IMMEDIATE`},
+		prepare:   true,
+		oneWriter: true,
 		// SQLite's own words for SQLITE_BUSY and SQLITE_LOCKED.
 		contended: errorMarks{"database is locked", "database table is locked"},
 	},

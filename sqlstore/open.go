@@ -75,6 +75,9 @@ func (s *Store) prepare(ctx context.Context) error {
 // readSettings learns the server's size limit, and refuses connections on
 // which a write would be reported but never committed.
 func (s *Store) readSettings(ctx context.Context) error {
+	if s.dialect.temporary != "" {
+		return s.refuseTemporary(ctx)
+	}
 	if s.dialect.settings == "" {
 		return nil
 	}
@@ -88,6 +91,15 @@ func (s *Store) readSettings(ctx context.Context) error {
 	}
 	s.maxData.Store(max(maxPacket-packetOverhead, 1))
 	return nil
+}
+
+func (s *Store) refuseTemporary(ctx context.Context) error {
+	var temporary bool
+	err := s.retry(ctx, func() error { return s.db.QueryRowContext(ctx, s.dialect.temporary).Scan(&temporary) })
+	if err == nil && temporary {
+		return errors.New("the database's path is empty, so records would be lost on closing: give sql.Open a file")
+	}
+	return err
 }
 
 // checkSize refuses data that the server would answer by dropping the connection.

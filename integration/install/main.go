@@ -64,15 +64,11 @@ func run(ctx context.Context) error {
 
 // pay starts afresh, as a restarted process would, and makes the payout.
 func pay(ctx context.Context, config payonce.Config, path string) (*payonce.Withdrawal, error) {
-	db, err := sql.Open("sqlite", path)
+	db, store, err := openStore(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = db.Close() }()
-	store := sqlstore.New(db, sqlstore.SQLite)
-	if err := store.Migrate(ctx); err != nil {
-		return nil, err
-	}
 
 	config.KeyStore = store
 	client, err := payonce.New(config)
@@ -82,4 +78,13 @@ func pay(ctx context.Context, config payonce.Config, path string) (*payonce.With
 	return client.Withdrawals.Create(ctx, payonce.WithdrawalParams{
 		Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: "0xabc",
 	}, payonce.WithKey("payout-2291"))
+}
+
+func openStore(ctx context.Context, path string) (*sql.DB, *sqlstore.Store, error) {
+	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)")
+	if err != nil {
+		return nil, nil, err
+	}
+	store := sqlstore.New(db, sqlstore.SQLite)
+	return db, store, store.Migrate(ctx)
 }
