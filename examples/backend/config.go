@@ -41,7 +41,7 @@ func parseConfig(args []string, getenv func(string) string) (config, error) {
 	flags.DurationVar(&c.interval, "interval", 30*time.Second, "wait between tries at an unfinished order")
 	_ = flags.Parse(args) // exits on an error
 
-	aesesKey, leeriKey := strings.TrimSpace(getenv("AESES_API_KEY")), strings.TrimSpace(getenv("LEERI_API_KEY"))
+	aesesKey, leeriKey := trim(getenv("AESES_API_KEY")), trim(getenv("LEERI_API_KEY"))
 	switch {
 	case flags.NArg() > 0:
 		return c, fmt.Errorf("unexpected argument %q", flags.Arg(0))
@@ -68,7 +68,7 @@ func parseConfig(args []string, getenv func(string) string) (config, error) {
 	}
 
 	for status := range strings.SplitSeq(*cleared, ",") {
-		c.cleared = append(c.cleared, strings.TrimSpace(status))
+		c.cleared = append(c.cleared, trim(status))
 	}
 	// An answer that lacks a status has an empty one.
 	if slices.Contains(c.cleared, "") || slices.Contains(c.cleared, "pending") {

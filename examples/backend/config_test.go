@@ -29,6 +29,12 @@ func TestConfig(t *testing.T) {
 	assert.Equal(t, payonce.Account{APIKey: "sk_live_a", Namespace: "backend-live"}, c.sdk.Aeses)
 	assert.Equal(t, payonce.Account{APIKey: "b", Namespace: "backend-live"}, c.sdk.Leeri)
 
+	for _, key := range []string{"\ufeffsk_live_a\r\n", " \ufeff sk_live_a"} {
+		c, err = parse("-db f -cleared ok", key, "b")
+		require.NoError(t, err)
+		assert.Equal(t, live, c.environment, "%q", key)
+	}
+
 	c, err = parse("-db f -cleared ok", "sk_test_a", "b")
 	require.NoError(t, err)
 	assert.Equal(t, test, c.environment)
@@ -38,6 +44,7 @@ func TestBadConfig(t *testing.T) {
 	for _, tt := range []struct{ args, aesesKey, leeriKey, says string }{
 		{"-db f -cleared ok", "a", "", "set both"},
 		{"-db f -cleared ok", "", "b", "set both"},
+		{"-db f -cleared ok", "\ufeff\n", "b", "set both"},
 		{"-db f", "a", "b", "-cleared is required"},
 		{"-cleared ok", "a", "b", "-db is required"},
 		{"-db f -cleared ok -simulator http://127.0.0.1:1", "a", "b", "-simulator cannot"},

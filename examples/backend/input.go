@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 const maxBody = 8 << 10
@@ -31,10 +32,16 @@ func readJSON(r *http.Request, v interface{ validate() error }) error {
 // it is saved or screened.
 func (d *details) validate() error {
 	for _, field := range []*string{&d.ID, &d.Asset, &d.Chain, (*string)(&d.Amount), &d.Address} {
-		*field = strings.TrimSpace(*field)
+		*field = trim(*field)
 	}
 	if !validID.MatchString(d.ID) {
 		return fmt.Errorf("%w: id must be a letter or digit, then up to 63 of those, '.', '_' or '-'", errBadInput)
 	}
 	return d.withdrawal().Validate()
+}
+
+// trim drops what the SDK drops: space, and the byte-order mark with which some
+// editors start a file.
+func trim(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return r == '\ufeff' || unicode.IsSpace(r) })
 }

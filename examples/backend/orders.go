@@ -45,7 +45,9 @@ type order struct {
 	Note         string `json:"note,omitempty"` // why it is not paid
 
 	pendingChecks int
-	notBefore     int64 // Unix milliseconds
+	notBefore     int64  // Unix milliseconds
+	clearedAt     int64  // Unix milliseconds
+	lastDecision  string // the one that last took it out of review
 }
 
 var (
@@ -62,7 +64,9 @@ CREATE TABLE IF NOT EXISTS orders (
 	withdrawal_id TEXT NOT NULL DEFAULT '',
 	note TEXT NOT NULL DEFAULT '',
 	pending_checks INTEGER NOT NULL DEFAULT 0,
-	not_before INTEGER NOT NULL DEFAULT 0
+	not_before INTEGER NOT NULL DEFAULT 0,
+	cleared_at INTEGER NOT NULL DEFAULT 0,
+	last_decision TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX IF NOT EXISTS orders_state ON orders (state);
 CREATE TABLE IF NOT EXISTS environment (id INTEGER PRIMARY KEY, name TEXT NOT NULL)`
@@ -117,13 +121,17 @@ func (b orderBook) add(ctx context.Context, d details) (order, error) {
 // update saves next unless a rival has moved the order on from old, and returns
 // the order as it is stored. Only that one's keys may be sent: two rivals can
 // each make a key, but only one of them is saved.
+//
+// A payout is a fact, so paid overrides any state under the same payout key.
 func (b orderBook) update(ctx context.Context, old, next order) (order, error) {
 	_, err := b.db.ExecContext(ctx, `
 		UPDATE orders
-		SET state = ?, check_key = ?, payout_key = ?, withdrawal_id = ?, note = ?, pending_checks = ?, not_before = ?
-		WHERE id = ? AND state = ? AND check_key = ? AND payout_key = ?`,
-		next.State, next.CheckKey, next.PayoutKey, next.WithdrawalID, next.Note, next.pendingChecks, next.notBefore,
-		old.ID, old.State, old.CheckKey, old.PayoutKey)
+		SET state = ?, check_key = ?, payout_key = ?, withdrawal_id = ?, note = ?,
+			pending_checks = ?, not_before = ?, cleared_at = ?, last_decision = ?
+		WHERE id = ? AND payout_key = ? AND (? OR (state = ? AND check_key = ?))`,
+		next.State, next.CheckKey, next.PayoutKey, next.WithdrawalID, next.Note,
+		next.pendingChecks, next.notBefore, next.clearedAt, next.lastDecision,
+		old.ID, old.PayoutKey, next.State == paid, old.State, old.CheckKey)
 	if err != nil {
 		return order{}, err
 	}
@@ -151,7 +159,8 @@ func (b orderBook) inReview(ctx context.Context) ([]order, error) {
 
 func (b orderBook) where(ctx context.Context, condition string, args ...any) ([]order, error) {
 	rows, err := b.db.QueryContext(ctx, `
-		SELECT id, asset, chain, amount, address, state, check_key, payout_key, withdrawal_id, note, pending_checks, not_before
+		SELECT id, asset, chain, amount, address, state, check_key, payout_key, withdrawal_id, note,
+			pending_checks, not_before, cleared_at, last_decision
 		FROM orders WHERE `+condition+` ORDER BY rowid`, args...)
 	if err != nil {
 		return nil, err
@@ -161,7 +170,8 @@ func (b orderBook) where(ctx context.Context, condition string, args ...any) ([]
 	for rows.Next() {
 		var o order
 		err := rows.Scan(&o.ID, &o.Asset, &o.Chain, &o.Amount, &o.Address, &o.State,
-			&o.CheckKey, &o.PayoutKey, &o.WithdrawalID, &o.Note, &o.pendingChecks, &o.notBefore)
+			&o.CheckKey, &o.PayoutKey, &o.WithdrawalID, &o.Note,
+			&o.pendingChecks, &o.notBefore, &o.clearedAt, &o.lastDecision)
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,10 @@ import (
 // maxPendingChecks is how many "pending" checks send an order to review.
 const maxPendingChecks = 3
 
+// maxCheckAge is how long a cleared check allows a payout to be sent, since the
+// address may be flagged later. Take yours from your compliance rules.
+const maxCheckAge = 48 * time.Hour
+
 // service takes orders from screening to payout. It holds no locks: any number of
 // requests may work on one order, since they all send the keys saved with it.
 type service struct {
@@ -52,7 +56,12 @@ func (s *service) screen(ctx context.Context, o order) order {
 		return s.failed(o, err)
 	}
 	if slices.Contains(s.cleared, check.Status) {
-		o.State, o.Note = paying, ""
+		// The answer may be a replay of an old one, so the KeyStore dates it.
+		op, err := s.client.Operations.Get(ctx, check.RecordID)
+		if err != nil {
+			return s.failed(o, err)
+		}
+		o.State, o.Note, o.clearedAt = paying, "", op.FirstSend.UnixMilli()
 		return o
 	}
 
@@ -68,6 +77,9 @@ func (s *service) screen(ctx context.Context, o order) order {
 }
 
 func (s *service) pay(ctx context.Context, o order) order {
+	if time.Since(time.UnixMilli(o.clearedAt)) > maxCheckAge {
+		return s.tooOld(ctx, o)
+	}
 	w, err := s.client.Withdrawals.Create(ctx, o.withdrawal(), payonce.WithKey(o.PayoutKey))
 	switch {
 	case err == nil:
@@ -77,6 +89,21 @@ func (s *service) pay(ctx context.Context, o order) order {
 		o.State, o.Note = rejected, err.Error()
 	default:
 		o = s.failed(o, err)
+	}
+	return o
+}
+
+// tooOld ends an order whose check is too old to send anything on. It may have
+// been paid in time, just before a crash.
+func (s *service) tooOld(ctx context.Context, o order) order {
+	payouts, err := s.client.Operations.Find(ctx, o.PayoutKey)
+	switch {
+	case err != nil:
+		o = s.failed(o, err)
+	case len(payouts) > 0 && payouts[0].State == payonce.StateSucceeded:
+		o.State, o.WithdrawalID, o.Note = paid, payouts[0].ResourceID, ""
+	default:
+		o.State, o.Note = review, "the check is too old to pay on"
 	}
 	return o
 }
@@ -104,10 +131,11 @@ func (s *service) later(o order) order {
 
 // retry starts a rejected order afresh, as after a top-up. This is the only place
 // where an order gets another payout key. Its check may be old, so it gets a new
-// one of those too.
+// one of those too. Any other order is returned as it stands, so that a repeat
+// gets the result of the first retry.
 func (s *service) retry(ctx context.Context, o order) (order, error) {
 	if o.State != rejected {
-		return order{}, fmt.Errorf("%w: only a rejected order can be retried, and this one is %s", errWrongState, o.State)
+		return o, nil
 	}
 	next := o.unscreened()
 	next.PayoutKey = payonce.NewKey()

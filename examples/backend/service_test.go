@@ -30,6 +30,10 @@ func orderJSON(id string) string {
 	return fmt.Sprintf(`{"id":%q,"asset":"USDT","chain":"ethereum","amount":"12.50","address":%q}`, id, address)
 }
 
+func notRun(askedAt time.Time) string {
+	return fmt.Sprintf(`{"outcome":"not_run","asked_at":%q}`, askedAt.Format(time.RFC3339Nano))
+}
+
 // reply is an order or an error, as a customer sees it.
 type reply struct {
 	order
@@ -144,7 +148,7 @@ func TestEachOutcome(t *testing.T) {
 				payonce.WithKey(o.PayoutKey), payonce.WithRetry(payonce.RetryPolicy{MaxAttempts: 1}))
 			var failure *payonce.Error
 			require.ErrorAs(s, err, &failure)
-			require.NoError(s, s.client.Operations.Resolve(s.Context(), failure.RecordID, payonce.NotRun()))
+			require.NoError(s, s.client.Operations.Resolve(s.Context(), failure.RecordID, payonce.NotRun(time.Now())))
 		}, 422, rejected, "closed", 0, rejected, 0},
 		{"check unknown", func(s shop, _ order) { s.sim.RandomFaults(1, 1, payoncetest.AnswerLost) }, 202, screening, "outcome unknown", 0, paid, 1},
 		{"check rejected", func(s shop, _ order) { s.sim.SetCheckCredits(0) }, 202, review, "INSUFFICIENT_CREDITS", 0, review, 0},
@@ -169,7 +173,9 @@ func TestEachOutcome(t *testing.T) {
 					assert.Equal(s, s.sim.Effects(last.PayoutKey)[0].ID, last.WithdrawalID)
 				}
 				if last.State != rejected {
-					s.expect(s.postRetry(), 409, "", tt.finalEffects)
+					again := s.postRetry()
+					s.expect(again, last.State.status(), last.State, tt.finalEffects)
+					assert.Equal(s, last.order, again.order)
 				}
 			})
 		})
@@ -182,8 +188,85 @@ func TestAnOrderUnknownForADayGoesToReview(t *testing.T) {
 		s.post()
 		time.Sleep(25 * time.Hour)
 		s.sim.RandomFaults(1, 0)
-		s.expect(s.pass(), 200, review, 1)
+		last := s.pass()
+		s.expect(last, 200, review, 1)
+		assert.Contains(s, last.Note, "key expired")
 	})
+}
+
+func TestAnOldCheckStartsNoPayout(t *testing.T) {
+	refused := func(s shop) {
+		s.breakPayouts(payoncetest.Refused)
+		s.expect(s.post(), 202, paying, 0)
+		s.sim.RandomFaults(1, 0)
+	}
+	tests := []struct {
+		name    string
+		arrange func(shop)
+		age     time.Duration
+		state   state
+		effects int
+	}{
+		{"in time", refused, maxCheckAge - time.Hour, paid, 1},
+		{"too old", refused, maxCheckAge, review, 0},
+		{"crash after the check", func(s shop) { s.screen(s.Context(), s.save()) }, maxCheckAge, review, 0},
+		{"crash after the payout", func(s shop) {
+			o := s.save()
+			o, err := s.orders.update(s.Context(), o, s.screen(s.Context(), o))
+			require.NoError(s, err)
+			s.pay(s.Context(), o)
+		}, maxCheckAge, paid, 1},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			withShop(t, func(s shop) {
+				tt.arrange(s)
+				time.Sleep(tt.age)
+
+				last := s.pass()
+
+				s.expect(last, 200, tt.state, tt.effects)
+				if tt.state == paid {
+					assert.Equal(s, "wd_1", last.WithdrawalID)
+				} else {
+					assert.Contains(s, last.Note, "too old")
+				}
+			})
+		})
+	}
+}
+
+func TestAnOrderWithAnOldCheckIsPaidOnANewOne(t *testing.T) {
+	withShop(t, func(s shop) {
+		s.breakPayouts(payoncetest.Refused)
+		s.post()
+		s.sim.RandomFaults(1, 0)
+		time.Sleep(maxCheckAge)
+		s.expect(s.pass(), 200, review, 0)
+
+		s.expect(s.decide(notRun(time.Now())), 422, rejected, 0)
+		s.expect(s.postRetry(), 200, paid, 1)
+	})
+}
+
+func TestASuccessOverridesARivalsState(t *testing.T) {
+	for _, st := range []state{review, screening, rejected, cancelled} {
+		withShop(t, func(s shop) {
+			o := s.save()
+			o, err := s.orders.update(s.Context(), o, s.screen(s.Context(), o))
+			require.NoError(s, err)
+			rival := o.unscreened()
+			rival.State = st
+			_, err = s.orders.update(s.Context(), o, rival)
+			require.NoError(s, err)
+
+			_, err = s.advance(s.Context(), o)
+			require.NoError(s, err)
+
+			s.expect(s.get(), 200, paid, 1)
+			assert.Equal(s, "wd_1", s.get().WithdrawalID)
+		})
+	}
 }
 
 func TestPendingIsScreenedAgainUnderANewKey(t *testing.T) {
@@ -212,10 +295,12 @@ func TestAlwaysPendingGoesToReview(t *testing.T) {
 		assert.Len(s, s.sim.AllEffects(), maxPendingChecks)
 
 		s.expect(s.decide(`{"outcome":"ran","withdrawal_id":"wd_9"}`), 409, "", 0)
-		s.expect(s.decide(`{"outcome":"not_run"}`), 409, "", 0)
+		s.expect(s.decide(notRun(time.Now())), 409, "", 0)
 		s.expect(s.decide(`{"outcome":"screen_again"}`), 202, screening, 0)
 		s.sim.SetCheckStatus(address, "clear")
 		s.expect(s.pass(), 200, paid, 1)
+		s.expect(s.decide(`{"outcome":"screen_again"}`), 200, paid, 1)
+		s.expect(s.decide(`{"outcome":"cancel"}`), 409, "", 1)
 		assert.Len(s, s.sim.Effects(first.PayoutKey), 1)
 	})
 }
@@ -230,12 +315,13 @@ func TestTopUp(t *testing.T) {
 
 		var rivals sync.WaitGroup
 		for range 10 {
-			rivals.Go(func() { assert.Contains(s, []int{200, 409}, s.postRetry().status) })
+			rivals.Go(func() { assert.Equal(s, 200, s.postRetry().status) })
 		}
 		rivals.Wait()
 
 		last := s.get()
 		s.expect(last, 200, paid, 1)
+		assert.Equal(s, last, s.postRetry())
 		assert.Empty(s, s.sim.Effects(first.PayoutKey))
 		assert.Len(s, s.sim.Effects(last.PayoutKey), 1)
 	})
@@ -282,8 +368,15 @@ func TestRetryScreensAgain(t *testing.T) {
 		s.sim.SetCheckStatus(address, "flagged")
 		s.expect(s.postRetry(), 202, review, 0)
 
-		s.expect(s.decide(`{"outcome":"cancel"}`), 422, cancelled, 0)
-		s.expect(s.postRetry(), 409, "", 0)
+		for range 2 {
+			before := len(s.sim.AllEffects())
+			s.expect(s.decide(`{"outcome":"screen_again"}`), 202, review, 0)
+			assert.Len(s, s.sim.AllEffects(), before+1)
+		}
+		for range 2 {
+			s.expect(s.decide(`{"outcome":"cancel"}`), 422, cancelled, 0)
+		}
+		s.expect(s.postRetry(), 422, cancelled, 0)
 		s.expect(s.post(), 422, cancelled, 0)
 	})
 }
@@ -302,7 +395,9 @@ func TestResolveAsRan(t *testing.T) {
 		s.expect(resolved, 200, paid, 2)
 		assert.Equal(s, "wd_1", resolved.WithdrawalID)
 		assert.Empty(s, s.reviewList())
-		s.expect(s.decide(`{"outcome":"not_run"}`), 409, "", 2)
+		assert.Equal(s, resolved, s.decide(`{"outcome":"ran","withdrawal_id":"wd_1"}`))
+		s.expect(s.decide(`{"outcome":"ran","withdrawal_id":"wd_2"}`), 409, "", 2)
+		s.expect(s.decide(notRun(time.Now())), 409, "", 2)
 
 		w, err := s.client.Withdrawals.Create(s.Context(), o.withdrawal(), payonce.WithKey(o.PayoutKey))
 		require.NoError(s, err)
@@ -315,10 +410,30 @@ func TestResolveAsNotRun(t *testing.T) {
 		s.sim.ScriptPath(withdrawals, payoncetest.StoredErrorBefore)
 		o := s.post().order
 
-		s.expect(s.decide(`{"outcome":"not_run"}`), 422, rejected, 0)
+		answer := notRun(time.Now())
+		s.expect(s.decide(answer), 422, rejected, 0)
+		s.expect(s.decide(answer), 422, rejected, 0)
 		_, err := s.client.Withdrawals.Create(s.Context(), o.withdrawal(), payonce.WithKey(o.PayoutKey))
 		assert.ErrorIs(s, err, payonce.ErrKeyClosed)
 		s.expect(s.postRetry(), 200, paid, 1)
+		s.expect(s.decide(answer), 200, paid, 1)
+	})
+}
+
+func TestNotRunDoesNotCoverALaterPayout(t *testing.T) {
+	withShop(t, func(s shop) {
+		s.sim.ScriptPath(withdrawals, payoncetest.StoredErrorBefore)
+		s.post()
+		asked := time.Now()
+		s.expect(s.decide(notRun(asked)), 422, rejected, 0)
+		time.Sleep(time.Hour)
+		s.sim.ScriptPath(withdrawals, payoncetest.StoredErrorAfter)
+		s.expect(s.postRetry(), 202, review, 1)
+		time.Sleep(time.Hour)
+
+		s.expect(s.decide(notRun(asked)), 202, review, 1)
+		s.expect(s.decide(notRun(asked.Add(time.Minute))), 409, "", 1)
+		s.expect(s.get(), 200, review, 1)
 	})
 }
 
@@ -328,7 +443,7 @@ func TestResolveCannotContradictTheKeyStore(t *testing.T) {
 		_, err := s.orders.db.Exec(`UPDATE orders SET state = 'review'`)
 		require.NoError(s, err)
 
-		s.expect(s.decide(`{"outcome":"not_run"}`), 409, "", 1)
+		s.expect(s.decide(notRun(time.Now())), 409, "", 1)
 		s.expect(s.get(), 200, review, 1)
 	})
 }
@@ -366,6 +481,12 @@ func TestBadInput(t *testing.T) {
 		{"/orders/o/resolve", `{"outcome":"approve"}`, "outcome must"},
 		{"/orders/o/resolve", `{"outcome":"ran"}`, "withdrawal_id"},
 		{"/orders/o/resolve", `{"outcome":"not_run","withdrawal_id":"wd_1"}`, "withdrawal_id"},
+		{"/orders/o/resolve", `{"outcome":"not_run"}`, "asked_at"},
+		{"/orders/o/resolve", `{"outcome":"not_run","asked_at":"1999-12-31 10:00"}`, "asked_at"},
+		{"/orders/o/resolve", `{"outcome":"not_run","asked_at":946634400}`, "asked_at"},
+		{"/orders/o/resolve", `{"outcome":"cancel","asked_at":"1999-12-31T10:00:00Z"}`, "asked_at"},
+		{"/orders/o/resolve", notRun(time.Time{}), "asked_at"},
+		{"/orders/o/resolve", notRun(time.Now().Add(time.Hour)), "asked_at"},
 	}
 	withShop(t, func(s shop) {
 		for _, tt := range tests {

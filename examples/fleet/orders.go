@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -25,6 +26,7 @@ CREATE TABLE IF NOT EXISTS orders (
 	asset text NOT NULL, chain text NOT NULL, amount text NOT NULL, address text NOT NULL,
 	check_key text NOT NULL, payout_key text NOT NULL,
 	job_id bigint NOT NULL,
+	cleared_at timestamptz,
 	state text NOT NULL DEFAULT 'pending',
 	withdrawal_id text NOT NULL DEFAULT '',
 	note text NOT NULL DEFAULT ''
@@ -35,6 +37,7 @@ type order struct {
 	params              payonce.WithdrawalParams
 	checkKey, payoutKey string
 	state               string
+	clearedAt           *time.Time // nil until a check clears it
 }
 
 // placeOrder commits an order, its keys and its job together. An ID that is
@@ -58,9 +61,14 @@ func placeOrder(ctx context.Context, db *pgxpool.Pool, jobs *river.Client[pgx.Tx
 
 func loadOrder(ctx context.Context, db *pgxpool.Pool, id string) (o order, err error) {
 	err = db.QueryRow(ctx,
-		`SELECT asset, chain, amount, address, check_key, payout_key, state FROM orders WHERE id = $1`, id,
-	).Scan(&o.params.Asset, &o.params.Chain, &o.params.Amount, &o.params.Address, &o.checkKey, &o.payoutKey, &o.state)
+		`SELECT asset, chain, amount, address, check_key, payout_key, state, cleared_at FROM orders WHERE id = $1`, id,
+	).Scan(&o.params.Asset, &o.params.Chain, &o.params.Amount, &o.params.Address, &o.checkKey, &o.payoutKey, &o.state, &o.clearedAt)
 	return o, err
+}
+
+func markCleared(ctx context.Context, db *pgxpool.Pool, id string, at time.Time) error {
+	_, err := db.Exec(ctx, `UPDATE orders SET cleared_at = $2 WHERE id = $1`, id, at)
+	return err
 }
 
 // markPaid overrides any other state, since a payout is a fact.

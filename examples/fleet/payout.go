@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
@@ -16,7 +17,14 @@ import (
 // Leeri publishes only "pending", so ask it for yours.
 var cleared = []string{"clear"}
 
-var errNotCleared = errors.New("the address is not cleared")
+// maxCheckAge is how long a cleared check allows a payout to be sent, since the
+// address may be flagged later. Take yours from your compliance rules.
+const maxCheckAge = 48 * time.Hour
+
+var (
+	errNotCleared = errors.New("the address is not cleared")
+	errOldCheck   = errors.New("the check is too old to pay on")
+)
 
 type payoutArgs struct {
 	OrderID string `json:"order_id"`
@@ -41,7 +49,7 @@ func (w *payoutWorker) Work(ctx context.Context, job *river.Job[payoutArgs]) err
 		return err
 	}
 
-	withdrawal, err := w.pay(ctx, o)
+	withdrawal, err := w.pay(ctx, id, o)
 	switch {
 	case err == nil:
 		// Even if withdrawal.Replayed: a replay may be the first answer to get here.
@@ -54,6 +62,7 @@ func (w *payoutWorker) Work(ctx context.Context, job *river.Job[payoutArgs]) err
 		return river.JobCancel(err)
 
 	case errors.Is(err, errNotCleared),
+		errors.Is(err, errOldCheck),
 		errors.Is(err, payonce.ErrNeedsReview),
 		errors.Is(err, payonce.ErrKeyConflict),
 		errors.Is(err, payonce.ErrKeyClosed),
@@ -69,15 +78,43 @@ func (w *payoutWorker) Work(ctx context.Context, job *river.Job[payoutArgs]) err
 	}
 }
 
-func (w *payoutWorker) pay(ctx context.Context, o order) (*payonce.Withdrawal, error) {
+func (w *payoutWorker) pay(ctx context.Context, id string, o order) (*payonce.Withdrawal, error) {
+	clearedAt, err := w.screen(ctx, id, o)
+	if err != nil {
+		return nil, err
+	}
+	if time.Since(clearedAt) > maxCheckAge {
+		// Go on only if it was paid in time: the call then gets the stored answer.
+		payouts, err := w.client.Operations.Find(ctx, o.payoutKey)
+		if err != nil {
+			return nil, err
+		}
+		if len(payouts) == 0 || payouts[0].State != payonce.StateSucceeded {
+			return nil, errOldCheck
+		}
+	}
+	return w.client.Withdrawals.Create(ctx, o.params, payonce.WithKey(o.payoutKey))
+}
+
+// screen returns when an order was cleared. It saves that with the order, since
+// after Operations.Prune a repeated check has no status.
+func (w *payoutWorker) screen(ctx context.Context, id string, o order) (time.Time, error) {
+	if o.clearedAt != nil {
+		return *o.clearedAt, nil
+	}
 	check, err := w.client.Checks.Create(ctx, payonce.CheckParams{
 		Subject: "address", Asset: o.params.Asset, Address: o.params.Address,
 	}, payonce.WithKey(o.checkKey))
 	if err != nil {
-		return nil, err
+		return time.Time{}, err
 	}
 	if !slices.Contains(cleared, check.Status) {
-		return nil, fmt.Errorf("%w: check %q is %q", errNotCleared, check.ID, check.Status)
+		return time.Time{}, fmt.Errorf("%w: check %q is %q", errNotCleared, check.ID, check.Status)
 	}
-	return w.client.Withdrawals.Create(ctx, o.params, payonce.WithKey(o.payoutKey))
+	// The answer may be a replay of an old one, so the KeyStore dates it.
+	op, err := w.client.Operations.Get(ctx, check.RecordID)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return op.FirstSend, markCleared(ctx, w.db, id, op.FirstSend)
 }

@@ -145,7 +145,7 @@ func TestEachOutcome(t *testing.T) {
 			_, err := f.client.Withdrawals.Create(f.Context(), o.params, payonce.WithKey(o.payoutKey))
 			var failure *payonce.Error
 			require.ErrorAs(f, err, &failure)
-			require.NoError(f, f.client.Operations.Resolve(f.Context(), failure.RecordID, payonce.NotRun()))
+			require.NoError(f, f.client.Operations.Resolve(f.Context(), failure.RecordID, payonce.NotRun(time.Now())))
 		}, rivertype.JobStateCompleted, review, "closed", 0},
 		{"attempts exhausted", func(f *fixture, _ order) {
 			f.exec(`UPDATE river_job SET max_attempts = 1`)
@@ -212,6 +212,59 @@ func TestOnlyOrphansGoToReview(t *testing.T) {
 	}
 }
 
+func TestAJobThatRunsAgainLate(t *testing.T) {
+	t.Parallel()
+	refused := func(f *fixture) {
+		f.sim.ScriptPath(withdrawals, payoncetest.Refused)
+		f.work("o")
+	}
+	paidUnbooked := func(f *fixture) {
+		_, err := (&payoutWorker{db: f.db, client: f.client}).pay(f.Context(), "o", f.order("o"))
+		require.NoError(f, err)
+	}
+	tests := []struct {
+		name        string
+		arrange     func(*fixture)
+		age         time.Duration
+		prune       bool
+		state, note string
+		withdrawals int
+	}{
+		{"in time", refused, maxCheckAge - time.Minute, false, paid, "", 1},
+		{"too old", refused, maxCheckAge + time.Minute, false, review, "too old", 0},
+		{"death after the check", func(f *fixture) {
+			_, err := (&payoutWorker{db: f.db, client: f.client}).screen(f.Context(), "o", f.order("o"))
+			require.NoError(f, err)
+			f.exec(`UPDATE orders SET cleared_at = NULL`)
+		}, maxCheckAge + time.Minute, false, review, "too old", 0},
+		{"death after the payout", paidUnbooked, maxCheckAge + time.Minute, false, paid, "", 1},
+		{"the same, then pruned", paidUnbooked, time.Hour, true, paid, "", 1},
+	}
+	dbURL := newDatabase(t)
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFixture(t, dbURL, payonce.RetryPolicy{MaxAttempts: 1})
+				f.place("o")
+				tt.arrange(f)
+				require.Equal(t, pending, f.order("o").state)
+				time.Sleep(tt.age)
+				if tt.prune {
+					pruned, err := f.client.Operations.Prune(t.Context(), 0)
+					require.NoError(t, err)
+					require.GreaterOrEqual(t, pruned, 2)
+				}
+
+				assert.Equal(t, rivertype.JobStateCompleted, f.work("o").State)
+
+				assert.Equal(t, tt.state, f.order("o").state)
+				assert.Contains(t, f.note("o"), tt.note)
+				assert.Equal(t, tt.withdrawals, f.sim.Withdrawals())
+			})
+		})
+	}
+}
+
 // The database is real; the clock of River, the SDK and the simulator is virtual.
 func TestAJobCarriedPastADayEndsInReview(t *testing.T) {
 	t.Parallel()
@@ -241,6 +294,7 @@ func TestAJobCarriedPastADayEndsInReview(t *testing.T) {
 		assert.Less(t, job.Attempt, job.MaxAttempts)
 		assert.Equal(t, review, f.order("o").state)
 		assert.Contains(t, f.note("o"), "key expired")
+		assert.Less(t, time.Since(start), maxCheckAge, "only the SDK stood in the way")
 		assert.Equal(t, 1, f.sim.Withdrawals())
 		t.Logf("in review on attempt %d of %d, after %v", job.Attempt, job.MaxAttempts, time.Since(start))
 

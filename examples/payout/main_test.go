@@ -57,6 +57,14 @@ func TestPayBooksOnlyAClearedAddress(t *testing.T) {
 			var booked int
 			require.NoError(t, db.QueryRowContext(ctx, `SELECT count(withdrawal_id) FROM orders`).Scan(&booked))
 			assert.Equal(t, want, booked)
+
+			// Pruning changes nothing.
+			pruned, err := client.Operations.Prune(ctx, 0)
+			require.NoError(t, err)
+			require.Positive(t, pruned)
+			_, _, err = pay(ctx, client, db, o)
+			assert.Equal(t, want == 1, err == nil, "error: %v", err)
+			assert.Equal(t, want, sim.Withdrawals())
 		})
 	}
 }

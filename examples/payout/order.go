@@ -17,6 +17,7 @@ const schema = `CREATE TABLE orders (
 	id TEXT PRIMARY KEY,
 	asset TEXT NOT NULL, chain TEXT NOT NULL, amount TEXT NOT NULL, address TEXT NOT NULL,
 	check_key TEXT NOT NULL, payout_key TEXT NOT NULL,
+	check_id TEXT NOT NULL DEFAULT '', check_status TEXT NOT NULL DEFAULT '', -- once cleared
 	withdrawal_id TEXT
 )`
 
@@ -47,19 +48,36 @@ func loadOrder(ctx context.Context, db *sql.DB, id string) (order, error) {
 	return o, err
 }
 
-// pay screens a saved order's address and pays it. It is safe to repeat after
-// any error or crash, and from many processes at once.
-func pay(ctx context.Context, client *payonce.Client, db *sql.DB, o order) (*payonce.Check, *payonce.Withdrawal, error) {
+// screen returns the check that cleared an order. It saves that with the order,
+// since after Operations.Prune a repeated check has no status.
+func screen(ctx context.Context, client *payonce.Client, db *sql.DB, o order) (*payonce.Check, error) {
+	var saved payonce.Check
+	err := db.QueryRowContext(ctx, `SELECT check_id, check_status FROM orders WHERE id = ?`, o.id).Scan(&saved.ID, &saved.Status)
+	if err != nil || saved.ID != "" {
+		return &saved, err
+	}
+
 	check, err := client.Checks.Create(ctx, payonce.CheckParams{
 		Subject: "address", Asset: o.params.Asset, Address: o.params.Address,
 	}, payonce.WithKey(o.checkKey))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if !slices.Contains(cleared, check.Status) {
-		return nil, nil, fmt.Errorf("%s is not cleared: check %s is %q", o.id, check.ID, check.Status)
+		return nil, fmt.Errorf("%s is not cleared: check %s is %q", o.id, check.ID, check.Status)
 	}
+	_, err = db.ExecContext(ctx, `UPDATE orders SET check_id = ?, check_status = ? WHERE id = ?`, check.ID, check.Status, o.id)
+	return check, err
+}
 
+// pay screens a saved order's address and pays it. It is safe to repeat after
+// any error or crash, and from many processes at once. If you repeat it for days,
+// limit the check's age as the backend example does.
+func pay(ctx context.Context, client *payonce.Client, db *sql.DB, o order) (*payonce.Check, *payonce.Withdrawal, error) {
+	check, err := screen(ctx, client, db, o)
+	if err != nil {
+		return nil, nil, err
+	}
 	w, err := client.Withdrawals.Create(ctx, o.params, payonce.WithKey(o.payoutKey))
 	if err != nil {
 		return nil, nil, err
