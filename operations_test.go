@@ -104,6 +104,7 @@ func TestResolve(t *testing.T) {
 	shopTest(t, "as not run", func(t *testing.T, s *shop) {
 		s.sim.Script(payoncetest.StoredErrorBefore)
 		e := requireKind(t, errOf(s.pay(key)), payonce.ErrNeedsReview)
+		time.Sleep(10 * time.Minute)
 		require.NoError(t, s.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun(time.Now())))
 		time.Sleep(48 * time.Hour)
 		_ = requireKind(t, errOf(s.pay(key)), payonce.ErrKeyClosed)
@@ -137,12 +138,15 @@ func TestResolve(t *testing.T) {
 		shopTest(t, "refuses an answer from before a retry that "+name, func(t *testing.T, s *shop) {
 			id := s.leaveOpen("k", payoncetest.RequestLost)
 			time.Sleep(time.Hour)
-			stale := payonce.NotRun(time.Now())
+			asked := time.Now()
 			time.Sleep(time.Minute)
 			retry(s)
 			time.Sleep(time.Hour)
 			require.Equal(t, 1, s.sim.Withdrawals())
-			assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, stale), payonce.ErrSenderLive)
+			for _, clockAhead := range []time.Duration{0, 3 * time.Minute, 10 * time.Minute} {
+				stale := payonce.NotRun(asked.Add(clockAhead))
+				assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, stale), payonce.ErrSenderLive, "by a clock %v ahead", clockAhead)
+			}
 			for _, unusable := range []time.Time{{}, time.Now().Add(time.Hour)} {
 				assert.ErrorContains(t, s.Operations.Resolve(t.Context(), id, payonce.NotRun(unusable)), "needs the time")
 			}

@@ -169,13 +169,7 @@ func (r *record) park(why reason) {
 
 // mayRunAfter reports whether a request can have taken effect after t, or yet can.
 func (r *record) mayRunAfter(t time.Time) bool {
-	until := r.UnansweredUntil
-	if r.Reason == reasonStuck && r.FirstEverSend.IsZero() {
-		// The provider has a stored answer that dates from this operation, and a
-		// late request only gets that.
-		until = until.Add(-liveGrace)
-	}
-	return r.hasLiveSender(t) || t.Before(until)
+	return r.hasLiveSender(t) || t.Before(r.UnansweredUntil)
 }
 
 // noteUnanswered records that a request may land until t.

@@ -12,8 +12,8 @@ import (
 var (
 	// ErrSenderLive means that a request may still reach the provider or, against
 	// [NotRun], may have reached it since it was asked. A crashed call counts for
-	// ten minutes past its deadline, and an unanswered request for ten minutes past
-	// the end of its call.
+	// ten minutes past its deadline, and any other that may have run for ten
+	// minutes past its end, since clocks differ.
 	ErrSenderLive = errors.New("a request under this key may still land, or may have since you asked; wait ten minutes and ask the provider again")
 
 	// ErrAlreadySettled means that the operation has a different final outcome.

@@ -77,9 +77,13 @@ func (s *service) screen(ctx context.Context, o order) order {
 }
 
 func (s *service) pay(ctx context.Context, o order) order {
-	if time.Since(time.UnixMilli(o.clearedAt)) > maxCheckAge {
+	expiry := time.UnixMilli(o.clearedAt).Add(maxCheckAge)
+	if !time.Now().Before(expiry) {
 		return s.tooOld(ctx, o)
 	}
+	// Nothing may be sent past the expiry, when a rival can give the order up.
+	ctx, cancel := context.WithDeadline(ctx, expiry)
+	defer cancel()
 	w, err := s.client.Withdrawals.Create(ctx, o.withdrawal(), payonce.WithKey(o.PayoutKey))
 	switch {
 	case err == nil:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -236,6 +237,36 @@ func TestAnOldCheckStartsNoPayout(t *testing.T) {
 	}
 }
 
+// slowStore takes a minute to insert a record.
+type slowStore struct{ payonce.KeyStore }
+
+func (s slowStore) Insert(ctx context.Context, r payonce.Record) (bool, error) {
+	time.Sleep(time.Minute)
+	return s.KeyStore.Insert(context.WithoutCancel(ctx), r)
+}
+
+func TestASlowWorkerDoesNotPayACancelledOrder(t *testing.T) {
+	withShop(t, func(s shop) {
+		o := s.save()
+		_, err := s.orders.update(s.Context(), o, s.screen(s.Context(), o))
+		require.NoError(s, err)
+		cfg := s.sim.Config()
+		cfg.KeyStore = slowStore{payoncetest.NewMemoryStore()}
+		s.client, err = payonce.New(cfg)
+		require.NoError(s, err)
+
+		time.Sleep(maxCheckAge - time.Second)
+		var worker sync.WaitGroup
+		worker.Go(func() { assert.NoError(s, s.finishOnce(s.Context())) })
+		time.Sleep(2 * time.Second)
+		s.expect(s.post(), 202, review, 0)
+		s.expect(s.decide(`{"outcome":"cancel"}`), 422, cancelled, 0)
+		worker.Wait()
+
+		s.expect(s.get(), 200, cancelled, 0)
+	})
+}
+
 func TestAnOrderWithAnOldCheckIsPaidOnANewOne(t *testing.T) {
 	withShop(t, func(s shop) {
 		s.breakPayouts(payoncetest.Refused)
@@ -409,6 +440,8 @@ func TestResolveAsNotRun(t *testing.T) {
 	withShop(t, func(s shop) {
 		s.sim.ScriptPath(withdrawals, payoncetest.StoredErrorBefore)
 		o := s.post().order
+		s.expect(s.decide(notRun(time.Now())), 409, "", 0)
+		time.Sleep(10 * time.Minute)
 
 		answer := notRun(time.Now())
 		s.expect(s.decide(answer), 422, rejected, 0)
@@ -424,6 +457,7 @@ func TestNotRunDoesNotCoverALaterPayout(t *testing.T) {
 	withShop(t, func(s shop) {
 		s.sim.ScriptPath(withdrawals, payoncetest.StoredErrorBefore)
 		s.post()
+		time.Sleep(10 * time.Minute)
 		asked := time.Now()
 		s.expect(s.decide(notRun(asked)), 422, rejected, 0)
 		time.Sleep(time.Hour)

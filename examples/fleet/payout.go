@@ -83,7 +83,11 @@ func (w *payoutWorker) pay(ctx context.Context, id string, o order) (*payonce.Wi
 	if err != nil {
 		return nil, err
 	}
-	if time.Since(clearedAt) > maxCheckAge {
+	if expiry := clearedAt.Add(maxCheckAge); time.Now().Before(expiry) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, expiry) // so that no retry leaves after it
+		defer cancel()
+	} else {
 		// Go on only if it was paid in time: the call then gets the stored answer.
 		payouts, err := w.client.Operations.Find(ctx, o.payoutKey)
 		if err != nil {

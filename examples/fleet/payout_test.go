@@ -265,6 +265,25 @@ func TestAJobThatRunsAgainLate(t *testing.T) {
 	}
 }
 
+func TestRetriesStopWhenTheCheckGrowsTooOld(t *testing.T) {
+	t.Parallel()
+	dbURL := newDatabase(t)
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, dbURL, payonce.RetryPolicy{})
+		worker := &payoutWorker{db: f.db, client: f.client}
+		_, err := worker.screen(t.Context(), "o", f.place("o"))
+		require.NoError(t, err)
+		time.Sleep(maxCheckAge - time.Second)
+		f.sim.RandomFaults(1, 1, payoncetest.Refused)
+		time.AfterFunc(2*time.Second, func() { f.sim.RandomFaults(1, 0) })
+
+		_, err = worker.pay(t.Context(), "o", f.order("o"))
+
+		assert.ErrorIs(t, err, payonce.ErrNotExecuted)
+		assert.Zero(t, f.sim.Withdrawals())
+	})
+}
+
 // The database is real; the clock of River, the SDK and the simulator is virtual.
 func TestAJobCarriedPastADayEndsInReview(t *testing.T) {
 	t.Parallel()

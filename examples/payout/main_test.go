@@ -68,3 +68,23 @@ func TestPayBooksOnlyAClearedAddress(t *testing.T) {
 		})
 	}
 }
+
+func TestAClearanceCoversOnlyItsAddress(t *testing.T) {
+	ctx, db, sim := t.Context(), testdb.New(t, sqlstore.SQLite).DB, payoncetest.NewSimulator()
+	_, err := db.ExecContext(ctx, schema)
+	require.NoError(t, err)
+	client, err := newClient(ctx, sim.Config(), db)
+	require.NoError(t, err)
+	o, err := saveOrder(ctx, db, "order-1", payonce.WithdrawalParams{
+		Asset: "USDT", Chain: "ethereum", Amount: "1", Address: "0xabc",
+	})
+	require.NoError(t, err)
+	_, err = screen(ctx, client, db, o)
+	require.NoError(t, err)
+
+	o.params.Address = "0xdef"
+	_, _, err = pay(ctx, client, db, o)
+
+	assert.ErrorContains(t, err, "no saved order")
+	assert.Zero(t, sim.Withdrawals())
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -52,7 +53,13 @@ func loadOrder(ctx context.Context, db *sql.DB, id string) (order, error) {
 // since after Operations.Prune a repeated check has no status.
 func screen(ctx context.Context, client *payonce.Client, db *sql.DB, o order) (*payonce.Check, error) {
 	var saved payonce.Check
-	err := db.QueryRowContext(ctx, `SELECT check_id, check_status FROM orders WHERE id = ?`, o.id).Scan(&saved.ID, &saved.Status)
+	err := db.QueryRowContext(ctx,
+		`SELECT check_id, check_status FROM orders WHERE id = ? AND asset = ? AND address = ?`,
+		o.id, o.params.Asset, o.params.Address,
+	).Scan(&saved.ID, &saved.Status)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, fmt.Errorf("no saved order %s has this asset and address", o.id)
+	}
 	if err != nil || saved.ID != "" {
 		return &saved, err
 	}
