@@ -222,7 +222,12 @@ func TestStoreOnAServerThatDoesNotAnswer(t *testing.T) {
 }
 
 func TestStoreRefusesAnEmptySQLitePath(t *testing.T) {
-	for path, refused := range map[string]bool{"": true, ":memory:": false} {
+	t.Chdir(t.TempDir())
+	const options = "?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)"
+	for path, refused := range map[string]bool{
+		"": true, options: true, "file:" + options: true,
+		":memory:": false, "shop.db" + options: false, "file:%3Fshop.db" + options: false,
+	} {
 		db, err := sql.Open("sqlite", path)
 		require.NoError(t, err)
 		db.SetMaxOpenConns(1)
@@ -231,7 +236,7 @@ func TestStoreRefusesAnEmptySQLitePath(t *testing.T) {
 		_, insertErr := store.Insert(t.Context(), storeRecord("a", 1, 1))
 		for _, err := range []error{migrateErr, insertErr} {
 			if refused {
-				assert.ErrorContains(t, err, "path is empty")
+				assert.ErrorContains(t, err, "path is empty", path)
 			} else {
 				assert.NoError(t, err)
 			}

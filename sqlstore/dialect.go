@@ -46,9 +46,9 @@ type dialect struct {
 	// settings gives whether autocommit is on and the most bytes in a
 	// statement. It is empty where neither can get in the way.
 	settings string
-	// temporary gives whether the database is a file that is deleted on closing.
-	// It is empty where there is no such thing.
-	temporary string
+	// pathless gives whether the database was opened with an empty path. It is
+	// empty where there is no such thing.
+	pathless string
 	// begin opens a transaction in which the schema can be changed safely.
 	begin []string
 
@@ -87,7 +87,10 @@ var dialects = map[Dialect]*dialect{
 		},
 		countSchemaTables: `SELECT count(*) FROM sqlite_master WHERE name = 'payonce_schema'`,
 		// ":memory:" has no file either, but nobody gets that from an unset variable.
-		temporary: `SELECT file = '' AND journal_mode <> 'memory' FROM pragma_database_list, pragma_journal_mode WHERE name = 'main'`,
+		// An empty path gives a temporary file. If options follow it, the driver
+		// takes them for the name of a file in the working directory.
+		pathless: `SELECT file = '' AND journal_mode <> 'memory' OR file GLOB '*/[?]*=*'
+			FROM pragma_database_list, pragma_journal_mode WHERE name = 'main'`,
 		begin:     []string{`BEGIN IMMEDIATE`},
 		prepare:   true,
 		oneWriter: true,

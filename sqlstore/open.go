@@ -75,8 +75,8 @@ func (s *Store) prepare(ctx context.Context) error {
 // readSettings learns the server's size limit, and refuses connections on
 // which a write would be reported but never committed.
 func (s *Store) readSettings(ctx context.Context) error {
-	if s.dialect.temporary != "" {
-		return s.refuseTemporary(ctx)
+	if s.dialect.pathless != "" {
+		return s.refusePathless(ctx)
 	}
 	if s.dialect.settings == "" {
 		return nil
@@ -93,11 +93,11 @@ func (s *Store) readSettings(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) refuseTemporary(ctx context.Context) error {
-	var temporary bool
-	err := s.retry(ctx, func() error { return s.db.QueryRowContext(ctx, s.dialect.temporary).Scan(&temporary) })
-	if err == nil && temporary {
-		return errors.New("the database's path is empty, so records would be lost on closing: give sql.Open a file")
+func (s *Store) refusePathless(ctx context.Context) error {
+	var pathless bool
+	err := s.retry(ctx, func() error { return s.db.QueryRowContext(ctx, s.dialect.pathless).Scan(&pathless) })
+	if err == nil && pathless {
+		return errors.New("the database's path is empty, so records would be lost: give sql.Open a file")
 	}
 	return err
 }

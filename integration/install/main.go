@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/url"
 	"os"
 	"path/filepath"
 
@@ -81,7 +82,7 @@ func pay(ctx context.Context, config payonce.Config, path string) (*payonce.With
 }
 
 func openStore(ctx context.Context, path string) (*sql.DB, *sqlstore.Store, error) {
-	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)")
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)")
 	if err != nil {
 		return nil, nil, err
 	}
