@@ -143,27 +143,39 @@ func (c *call) request(ctx context.Context, w *wire) *http.Request {
 	return &w.request
 }
 
-func readBody(resp *http.Response) (body []byte, err error) {
+func readBody(resp *http.Response) ([]byte, error) {
 	if resp.Body == nil {
 		resp.Body = http.NoBody
 	}
 	defer func() { _ = resp.Body.Close() }()
+	var source io.Reader = resp.Body
 	switch {
 	case resp.ContentLength > maxBodySize:
 		return nil, errAnswerTooLarge
 	case resp.ContentLength > 0:
-		body = make([]byte, resp.ContentLength)
-		_, err = io.ReadFull(resp.Body, body)
-	default:
-		body, err = io.ReadAll(io.LimitReader(resp.Body, maxBodySize+1))
+		// The spare byte shows whether a Transport has made the body longer.
+		start := make([]byte, resp.ContentLength+1)
+		n, err := io.ReadFull(resp.Body, start)
+		if int64(n) == resp.ContentLength {
+			return start[:n], nil
+		}
+		if err != nil {
+			return nil, cutOff(resp, err)
+		}
+		source = io.MultiReader(bytes.NewReader(start), resp.Body)
 	}
+	body, err := io.ReadAll(io.LimitReader(source, maxBodySize+1))
 	switch {
 	case len(body) > maxBodySize:
 		return nil, errAnswerTooLarge
 	case err != nil:
-		return nil, fmt.Errorf("the HTTP %d answer was cut off: %w", resp.StatusCode, err)
+		return nil, cutOff(resp, err)
 	}
 	return body, nil
+}
+
+func cutOff(resp *http.Response, cause error) error {
+	return fmt.Errorf("the HTTP %d answer was cut off: %w", resp.StatusCode, cause)
 }
 
 // first is Header.Get for a name that is already canonical.

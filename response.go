@@ -136,12 +136,20 @@ func unmarshalLoosely(body []byte, into result) bool {
 
 // resourceID finds the ID in an answer without knowing the result's type.
 func (e *endpoint) resourceID(body []byte) string {
-	var fields map[string]looseText
-	_ = json.Unmarshal(body, &fields) // no object, no ID
-	if e.idField != "" {
-		return string(fields[e.idField])
+	// A struct, so that names match just as they do for the typed results.
+	var fields struct {
+		ID        looseText `json:"id"`
+		CheckID   looseText `json:"check_id"`
+		WebhookID looseText `json:"webhook_id"`
 	}
-	return string(cmp.Or(fields["id"], fields["webhook_id"]))
+	_ = json.Unmarshal(body, &fields) // no object, no ID
+	switch e.idField {
+	case "id":
+		return string(fields.ID)
+	case "check_id":
+		return string(fields.CheckID)
+	}
+	return string(cmp.Or(fields.ID, fields.WebhookID))
 }
 
 // isErrorEnvelope spots an error that a gateway sent with a 2xx status.

@@ -273,6 +273,26 @@ func TestBrokenTransportsDoNotPanic(t *testing.T) {
 	}
 }
 
+func TestATransportMayLengthenAnAnswer(t *testing.T) {
+	for _, length := range []int{1, len(created.body) - 1, len(created.body)} {
+		client := newClient(t, configWith(transportFunc(func(req *http.Request) (*http.Response, error) {
+			resp, err := created.RoundTrip(req)
+			resp.ContentLength = int64(length) // as before it was decompressed
+			return resp, err
+		})))
+		w, err := client.Withdrawals.Create(t.Context(), payout, oneTry)
+		require.NoError(t, err)
+		assert.Equal(t, created.body, string(w.Raw))
+	}
+}
+
+func TestDoFindsAnIDWhereATypedCallDoes(t *testing.T) {
+	client := newClient(t, configWith(reply{status: 201, body: `{"Id":"wd_1"}`}))
+	assert.NoError(t, withdraw(payout)(t.Context(), client, oneTry))
+	_, err := client.Do(t.Context(), payonce.Request{Provider: payonce.Aeses, Method: "POST", Path: "/v1/withdrawals", Body: []byte("{}")}, oneTry)
+	assert.NoError(t, err)
+}
+
 func TestAnOutageSeesLittleExtraLoadAndEveryCallFinishes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const calls = 1000
