@@ -153,7 +153,8 @@ func readBody(resp *http.Response) ([]byte, error) {
 	case resp.ContentLength > maxBodySize:
 		return nil, errAnswerTooLarge
 	case resp.ContentLength > 0:
-		// The spare byte shows whether a Transport has made the body longer.
+		// A bytes.Buffer would add 512 bytes to every answer, which shows in a call's
+		// time. One spare byte tells whether a Transport has made the body longer.
 		start := make([]byte, resp.ContentLength+1)
 		n, err := io.ReadFull(resp.Body, start)
 		if int64(n) == resp.ContentLength {

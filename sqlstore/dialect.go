@@ -86,9 +86,9 @@ var dialects = map[Dialect]*dialect{
 			listByLabel:  selectPage + `INDEXED BY payonce_operations_label WHERE label <> '' AND label = ? AND ` + plainIDRange,
 		},
 		countSchemaTables: `SELECT count(*) FROM sqlite_master WHERE name = 'payonce_schema'`,
-		// ":memory:" has no file either, but nobody gets that from an unset variable.
 		// An empty path gives a temporary file. If options follow it, the driver
 		// takes them for the name of a file in the working directory.
+		// ":memory:" has no file either, but nobody gets that from an unset variable.
 		pathless: `SELECT file = '' AND journal_mode <> 'memory' OR file GLOB '*/[?]*=*'
 			FROM pragma_database_list, pragma_journal_mode WHERE name = 'main'`,
 		begin:     []string{`BEGIN IMMEDIATE`},

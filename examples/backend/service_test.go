@@ -107,6 +107,14 @@ func (s shop) save() order {
 	return o
 }
 
+// saveScreened stores the order and screens it, without paying it.
+func (s shop) saveScreened() order {
+	o := s.save()
+	o, err := s.orders.update(s.Context(), o, s.screen(s.Context(), o))
+	require.NoError(s, err)
+	return o
+}
+
 // breakPayouts lets the check through and gives every later request the fault.
 func (s shop) breakPayouts(fault payoncetest.Fault) {
 	s.sim.ScriptPath("/v1/checks", payoncetest.None)
@@ -211,12 +219,7 @@ func TestAnOldCheckStartsNoPayout(t *testing.T) {
 		{"in time", refused, maxCheckAge - time.Hour, paid, 1},
 		{"too old", refused, maxCheckAge, review, 0},
 		{"crash after the check", func(s shop) { s.screen(s.Context(), s.save()) }, maxCheckAge, review, 0},
-		{"crash after the payout", func(s shop) {
-			o := s.save()
-			o, err := s.orders.update(s.Context(), o, s.screen(s.Context(), o))
-			require.NoError(s, err)
-			s.pay(s.Context(), o)
-		}, maxCheckAge, paid, 1},
+		{"crash after the payout", func(s shop) { s.pay(s.Context(), s.saveScreened()) }, maxCheckAge, paid, 1},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -247,13 +250,12 @@ func (s slowStore) Insert(ctx context.Context, r payonce.Record) (bool, error) {
 
 func TestASlowWorkerDoesNotPayACancelledOrder(t *testing.T) {
 	withShop(t, func(s shop) {
-		o := s.save()
-		_, err := s.orders.update(s.Context(), o, s.screen(s.Context(), o))
-		require.NoError(s, err)
+		s.saveScreened()
 		cfg := s.sim.Config()
 		cfg.KeyStore = slowStore{payoncetest.NewMemoryStore()}
-		s.client, err = payonce.New(cfg)
+		client, err := payonce.New(cfg)
 		require.NoError(s, err)
+		s.client = client
 
 		time.Sleep(maxCheckAge - time.Second)
 		var worker sync.WaitGroup
@@ -283,12 +285,10 @@ func TestAnOrderWithAnOldCheckIsPaidOnANewOne(t *testing.T) {
 func TestASuccessOverridesARivalsState(t *testing.T) {
 	for _, st := range []state{review, screening, rejected, cancelled} {
 		withShop(t, func(s shop) {
-			o := s.save()
-			o, err := s.orders.update(s.Context(), o, s.screen(s.Context(), o))
-			require.NoError(s, err)
+			o := s.saveScreened()
 			rival := o.unscreened()
 			rival.State = st
-			_, err = s.orders.update(s.Context(), o, rival)
+			_, err := s.orders.update(s.Context(), o, rival)
 			require.NoError(s, err)
 
 			_, err = s.advance(s.Context(), o)

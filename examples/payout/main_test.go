@@ -1,6 +1,7 @@
 package main
 
 import (
+	"database/sql"
 	"os"
 	"testing"
 
@@ -34,23 +35,29 @@ func TestRunLeavesNoFiles(t *testing.T) {
 	assert.Empty(t, left)
 }
 
+// shopWithOrder returns a client on sim and its database, with one order saved.
+func shopWithOrder(t *testing.T, sim *payoncetest.Simulator) (*payonce.Client, *sql.DB, order) {
+	ctx, db := t.Context(), testdb.New(t, sqlstore.SQLite).DB
+	_, err := db.ExecContext(ctx, schema)
+	require.NoError(t, err)
+	client, err := newClient(ctx, sim.Config(), db)
+	require.NoError(t, err)
+	o, err := saveOrder(ctx, db, "order-1", payonce.WithdrawalParams{
+		Asset: "USDT", Chain: "ethereum", Amount: "1", Address: "0xabc",
+	})
+	require.NoError(t, err)
+	return client, db, o
+}
+
 func TestPayBooksOnlyAClearedAddress(t *testing.T) {
 	for status, want := range map[string]int{"clear": 1, "pending": 0, "flagged": 0} {
 		t.Run(status, func(t *testing.T) {
-			ctx, db := t.Context(), testdb.New(t, sqlstore.SQLite).DB
-			_, err := db.ExecContext(ctx, schema)
-			require.NoError(t, err)
-			sim := payoncetest.NewSimulator()
+			ctx, sim := t.Context(), payoncetest.NewSimulator()
 			sim.SetCheckStatus("0xabc", status)
 			sim.ScriptPath("/v1/withdrawals", payoncetest.AnswerLost) // so the answer is a replay
-			client, err := newClient(ctx, sim.Config(), db)
-			require.NoError(t, err)
-			o, err := saveOrder(ctx, db, "order-1", payonce.WithdrawalParams{
-				Asset: "USDT", Chain: "ethereum", Amount: "1", Address: "0xabc",
-			})
-			require.NoError(t, err)
+			client, db, o := shopWithOrder(t, sim)
 
-			_, _, err = pay(ctx, client, db, o)
+			_, _, err := pay(ctx, client, db, o)
 
 			assert.Equal(t, want == 1, err == nil, "error: %v", err)
 			assert.Equal(t, want, sim.Withdrawals())
@@ -70,16 +77,9 @@ func TestPayBooksOnlyAClearedAddress(t *testing.T) {
 }
 
 func TestAClearanceCoversOnlyItsAddress(t *testing.T) {
-	ctx, db, sim := t.Context(), testdb.New(t, sqlstore.SQLite).DB, payoncetest.NewSimulator()
-	_, err := db.ExecContext(ctx, schema)
-	require.NoError(t, err)
-	client, err := newClient(ctx, sim.Config(), db)
-	require.NoError(t, err)
-	o, err := saveOrder(ctx, db, "order-1", payonce.WithdrawalParams{
-		Asset: "USDT", Chain: "ethereum", Amount: "1", Address: "0xabc",
-	})
-	require.NoError(t, err)
-	_, err = screen(ctx, client, db, o)
+	ctx, sim := t.Context(), payoncetest.NewSimulator()
+	client, db, o := shopWithOrder(t, sim)
+	_, err := screen(ctx, client, db, o)
 	require.NoError(t, err)
 
 	o.params.Address = "0xdef"
