@@ -37,7 +37,7 @@ func TestContendersPayOnceWithTheSameBytes(t *testing.T) {
 			call := c.connect(t, inMemory(sim))
 			id, err := call(t.Context(), savedKey)
 			require.NoError(t, err)
-			assert.Equal(t, []payoncetest.Effect{{Method: http.MethodPost, Path: withdrawalPath, Key: savedKey, ID: id, Body: body}}, sim.AllEffects())
+			assert.Equal(t, []payoncetest.Effect{{Method: http.MethodPost, Path: withdrawalPath, Key: savedKey, ID: id, Body: body, Time: sim.AllEffects()[0].Time}}, sim.AllEffects())
 
 			sim.SetBalance("0")
 			assert.Error(t, errOf(call(t.Context(), "another-key")), "a refusal must not count as a success")

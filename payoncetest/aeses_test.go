@@ -43,6 +43,7 @@ func TestAesesRunsEachPostOnceAndReplaysIt(t *testing.T) {
 					assertReplayOf(t, first, w.expect(tc.status, tc.call))
 				}
 				assert.Equal(t, []payoncetest.Effect{{
+					Time:   w.AllEffects()[0].Time,
 					Method: "POST", Path: tc.call.path, Key: "k", ID: first.field("id").(string), Body: []byte(tc.call.body),
 				}}, w.Effects("k"))
 			})

@@ -1,6 +1,7 @@
 package payoncetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"strconv"
@@ -12,6 +13,7 @@ type answer struct {
 	body       []byte
 	replayBody []byte // what Leeri records instead, if body holds a secret
 	requestID  string // empty from a gateway
+	html       bool
 	retryAfter string
 	replayed   bool
 }
@@ -24,9 +26,14 @@ func (r *request) noContent() answer {
 	return answer{status: http.StatusNoContent, requestID: r.id}
 }
 
+// gatewayError is a gateway's own page: JSON for a 400, and otherwise HTML.
 func gatewayError(status int) answer {
-	page := "<html><body><h1>" + strconv.Itoa(status) + " " + http.StatusText(status) + "</h1></body></html>\n"
-	return answer{status: status, body: []byte(page)}
+	title := cmp.Or(http.StatusText(status), "Cancelled")
+	if status == http.StatusBadRequest {
+		return answer{status: status, body: toJSON(map[string]string{"message": title})}
+	}
+	page := "<html><body><h1>" + strconv.Itoa(status) + " " + title + "</h1></body></html>\n"
+	return answer{status: status, body: []byte(page), html: true}
 }
 
 func (a answer) failed() bool { return a.status >= http.StatusBadRequest }
@@ -45,7 +52,7 @@ func (a answer) setHeaders(h http.Header) {
 		return
 	}
 	contentType := "application/json"
-	if a.requestID == "" {
+	if a.html {
 		contentType = "text/html"
 	}
 	h.Set("Content-Type", contentType)

@@ -1,6 +1,9 @@
 package payoncetest
 
-import "bytes"
+import (
+	"bytes"
+	"time"
+)
 
 // Effect is something that really happened at a provider: a withdrawal made, an
 // address checked, a webhook deleted. A replay or a refusal is not an effect.
@@ -16,6 +19,8 @@ type Effect struct {
 	// Position is an item's index in its batch, and 0 outside one. Each item is
 	// an effect of its own under the batch's key.
 	Position int
+	// Time is when it happened.
+	Time time.Time
 }
 
 type effectLog struct {
@@ -25,7 +30,7 @@ type effectLog struct {
 }
 
 func (l *effectLog) add(r *request, id string) {
-	e := &Effect{Method: r.method, Path: r.path, Key: r.key, ID: id, Body: r.body, Position: r.position}
+	e := &Effect{Method: r.method, Path: r.path, Key: r.key, ID: id, Body: r.body, Position: r.position, Time: time.Now()}
 	l.all = append(l.all, e)
 	l.byKey[r.key] = append(l.byKey[r.key], e)
 }

@@ -3,9 +3,7 @@ package payoncetest
 import (
 	"context"
 	"errors"
-	"math"
 	"net/http"
-	"strconv"
 	"time"
 )
 
@@ -25,6 +23,15 @@ func (s *Simulator) exchange(ctx context.Context, r *request) (answer, error) {
 		return answer{}, errConnectionBroke
 	}
 
+	a, err := s.deliver(ctx, r)
+	if err != nil || r.latency <= 0 {
+		return a, err
+	}
+	return s.answerAfter(ctx, r.latency, func() answer { return a })
+}
+
+// deliver is the part of an exchange in which r reaches its provider.
+func (s *Simulator) deliver(ctx context.Context, r *request) (answer, error) {
 	a, unfinished := s.arrive(r)
 
 	switch r.fault.kind {
@@ -36,6 +43,8 @@ func (s *Simulator) exchange(ctx context.Context, r *request) (answer, error) {
 		}
 	case ErrorAfter.kind:
 		return gatewayError(http.StatusBadGateway), nil
+	case kindReplaced:
+		return gatewayError(r.fault.status), nil
 	case kindSlow:
 		return s.answerAfter(ctx, r.fault.wait, func() answer { return a })
 	case kindSlowWork:
@@ -52,15 +61,15 @@ func (s *Simulator) arrive(r *request) (a answer, unfinished func() answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests++
-	r.id = s.newID("req")
+	r.id, r.latency = s.newID("req"), s.latency
 
 	switch {
 	case r.fault == ErrorBefore:
 		return gatewayError(http.StatusServiceUnavailable), nil
 	case r.fault.kind == kindRateLimited:
-		a = r.refuse(http.StatusTooManyRequests, "rate_limited", "Too many requests.")
-		a.retryAfter = strconv.Itoa(int(math.Ceil(max(r.fault.wait, 0).Seconds())))
-		return a, nil
+		return r.tooManyRequests(wholeSeconds(r.fault.wait)), nil
+	case !s.limiter.allow(r.provider):
+		return r.tooManyRequests(s.limiter.retryAfter()), nil
 	case r.apiKey == "" || s.revoked[r.apiKey]:
 		return r.refuse(http.StatusUnauthorized, "invalid_api_key", "The API key is missing or revoked."), nil
 	case r.endpoint == nil:

@@ -1,6 +1,7 @@
 package payoncetest
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -11,8 +12,9 @@ import (
 // Faults inside a provider (StoredErrorBefore, StoredErrorAfter and SlowWork)
 // strike the work, so a request that is replayed or turned away is unharmed.
 type Fault struct {
-	kind faultKind
-	wait time.Duration
+	kind   faultKind
+	wait   time.Duration
+	status int
 }
 
 type faultKind string
@@ -22,6 +24,7 @@ const (
 	kindSlowWork    faultKind = "SlowWork"
 	kindDelayed     faultKind = "Delayed"
 	kindRateLimited faultKind = "RateLimited"
+	kindReplaced    faultKind = "Replaced"
 )
 
 var (
@@ -64,26 +67,45 @@ var (
 )
 
 // Slow does the work at once and holds back the answer for d.
-func Slow(d time.Duration) Fault { return Fault{kindSlow, d} }
+func Slow(d time.Duration) Fault { return Fault{kind: kindSlow, wait: d} }
 
 // SlowWork makes the work itself take d. The request holds its key meanwhile,
 // and finishes even if the client hangs up. At Leeri a retry can take the key
 // over after 30 seconds; the slow request then has no effect and is answered
 // IDEMPOTENCY_LEASE_LOST.
-func SlowWork(d time.Duration) Fault { return Fault{kindSlowWork, d} }
+func SlowWork(d time.Duration) Fault { return Fault{kind: kindSlowWork, wait: d} }
 
 // Delayed breaks the connection now, and the request still arrives d later.
-func Delayed(d time.Duration) Fault { return Fault{kindDelayed, d} }
+func Delayed(d time.Duration) Fault { return Fault{kind: kindDelayed, wait: d} }
 
 // RateLimited answers 429 without looking at the idempotency key. Its
 // Retry-After header is retryAfter, rounded up to whole seconds.
-func RateLimited(retryAfter time.Duration) Fault { return Fault{kindRateLimited, retryAfter} }
+func RateLimited(retryAfter time.Duration) Fault {
+	return Fault{kind: kindRateLimited, wait: retryAfter}
+}
+
+// Replaced is a gateway that forwards the request, then answers with status and
+// a page of its own, as when it cancels with 499 or blocks a response with 403.
+// The provider has done the work and recorded its answer. The page is HTML or,
+// for a 400, JSON that is not in either provider's envelope.
+//
+// Replaced panics unless status is from 400 to 499.
+func Replaced(status int) Fault {
+	if !is4xx(status) {
+		panic(fmt.Sprintf("payoncetest: Replaced needs a status from 400 to 499, not %d", status))
+	}
+	return Fault{kind: kindReplaced, status: status}
+}
+
+func is4xx(status int) bool { return status/100 == 4 }
 
 // String returns the fault's name, such as "AnswerLost" or "Slow(2s)".
 func (f Fault) String() string {
 	switch {
 	case f == None:
 		return "None"
+	case f.kind == kindReplaced:
+		return fmt.Sprintf("%s(%d)", f.kind, f.status)
 	case f.wait == 0:
 		return string(f.kind)
 	}
@@ -100,6 +122,7 @@ var everyFault = []Fault{
 }
 
 type faultPlan struct {
+	broken map[string]Fault
 	byPath map[string][]Fault
 	script []Fault
 
@@ -124,6 +147,14 @@ func (s *Simulator) ScriptPath(path string, faults ...Fault) {
 	s.faults.byPath[path] = append(s.faults.byPath[path], faults...)
 }
 
+// Break gives f to every request to path, ahead of any script, until it is
+// called with [None]. Those requests use up no scripted fault.
+func (s *Simulator) Break(path string, f Fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults.broken[path] = f
+}
+
 // RandomFaults gives each unscripted request one of faults with probability
 // rate. A seed always yields the same sequence, and rate 0 switches it off.
 //
@@ -144,6 +175,9 @@ func (s *Simulator) nextFault(path string) Fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := &s.faults
+	if f := p.broken[path]; f != None {
+		return f
+	}
 	if script := p.byPath[path]; len(script) > 0 {
 		p.byPath[path] = script[1:]
 		return script[0]

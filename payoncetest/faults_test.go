@@ -30,6 +30,8 @@ func TestNetworkFaultsLeaveTheKeyGoodForARetry(t *testing.T) {
 		{fault: payoncetest.CutOff, status: 201, broken: true, requests: 1, effects: 1},
 		{fault: payoncetest.ErrorBefore, status: 503, requests: 1},
 		{fault: payoncetest.ErrorAfter, status: 502, requests: 1, effects: 1},
+		{fault: payoncetest.Replaced(499), status: 499, requests: 1, effects: 1},
+		{fault: payoncetest.Replaced(400), status: 400, requests: 1, effects: 1},
 		{fault: payoncetest.RateLimited(time.Second), status: 429, requests: 1},
 		{fault: payoncetest.Slow(time.Millisecond), status: 201, requests: 1, effects: 1},
 		{fault: payoncetest.SlowWork(time.Millisecond), status: 201, requests: 1, effects: 1},
@@ -70,6 +72,27 @@ func TestGatewayErrorsAreNotTheProviders(t *testing.T) {
 		r := w.expect(502, aWithdrawal)
 		assert.Equal(t, "text/html", r.header.Get("Content-Type"))
 		assert.NotContains(t, r.header, "Request-Id")
+
+		w.Script(payoncetest.Replaced(403), payoncetest.Replaced(400))
+		assert.Equal(t, "text/html", w.expect(403, aWithdrawal).header.Get("Content-Type"))
+		r = w.expect(400, aWithdrawal)
+		assert.Equal(t, "application/json", r.header.Get("Content-Type"))
+		assert.JSONEq(t, `{"message":"Bad Request"}`, r.body)
+	})
+	assert.Panics(t, func() { payoncetest.Replaced(502) })
+}
+
+func TestABrokenPathStaysBrokenAndSparesTheRest(t *testing.T) {
+	bothWays(t, func(_ *testing.T, w wire) {
+		w.Break(aWithdrawal.path, payoncetest.ErrorBefore)
+		w.ScriptPath(aWithdrawal.path, payoncetest.ErrorAfter)
+		for range 3 {
+			w.expect(503, aWithdrawal)
+			w.expect(201, aCheck)
+		}
+		w.Break(aWithdrawal.path, payoncetest.None)
+		w.expect(502, aWithdrawal)
+		w.expect(201, aWithdrawal)
 	})
 }
 

@@ -30,8 +30,10 @@ type keyEntry struct {
 	age     *list.Element
 }
 
+// matches reports whether r repeats the request. A scope that names a path or a
+// route has settled that part already.
 func (e *keyEntry) matches(r *request) bool {
-	return e.path == r.path && bytes.Equal(e.body, r.body)
+	return (e.scope.path != "" || e.path == r.path) && bytes.Equal(e.body, r.body)
 }
 
 // keyTable holds the idempotency keys that the providers remember.

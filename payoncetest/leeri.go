@@ -40,8 +40,12 @@ func leeriConflict(r *request) answer {
 	return r.refuse(http.StatusUnprocessableEntity, "IDEMPOTENCY_KEY_CONFLICT", "This key was used with a different body.")
 }
 
-func leeriScope(r *request) keyScope {
-	return keyScope{key: r.key, live: r.live(), method: r.method, path: r.path}
+func (s *Simulator) leeriScope(r *request) keyScope {
+	scope := keyScope{key: r.key, live: r.live(), method: r.method, path: r.path}
+	if s.keysByRoute {
+		scope.path = r.route
+	}
+	return scope
 }
 
 func validLeeriKey(key string) bool {
@@ -57,7 +61,7 @@ func (p leeri) admit(s *Simulator, r *request) (answer, func() answer) {
 		return leeriInvalid(r, "idempotency-key", "must be 1 to 255 printable ASCII characters with no space."), nil
 	}
 
-	scope := leeriScope(r)
+	scope := s.leeriScope(r)
 	switch held := s.keys.get(scope); {
 	case held == nil:
 	case held.answer == nil && time.Since(held.started) >= leeriLease: // take it over

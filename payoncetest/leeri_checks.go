@@ -99,7 +99,7 @@ func (s *Simulator) runBatchItem(item *request, in checkInput) answer {
 	if !item.hasKey {
 		return s.runCheck(item, in)
 	}
-	scope := leeriScope(item)
+	scope := s.leeriScope(item)
 	scope.item = item.position + 1
 	if held := s.keys.get(scope); held != nil {
 		if !held.matches(item) {

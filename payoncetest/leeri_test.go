@@ -264,3 +264,16 @@ func TestLeeriCheckStatus(t *testing.T) {
 		assert.Equal(t, "flagged", w.expect(201, aCheck.withKey("new")).field("status"))
 	})
 }
+
+func TestAKeyScopedByRouteSwallowsASecondID(t *testing.T) {
+	inMemory(t, func(t *testing.T, w wire) {
+		w.ScopeKeysByRoute()
+		w.expect(204, leeriCall("DELETE", "/v1/telegram/links/a", ""))
+		w.expect(204, leeriCall("DELETE", "/v1/telegram/links/b", ""))
+		assert.Len(t, w.AllEffects(), 1)
+
+		id, _ := w.expect(201, aWebhook).field("id").(string)
+		w.expect(200, leeriCall("POST", "/v1/webhooks/"+id+"/rotate", ""))
+		assert.Len(t, w.AllEffects(), 3, "other routes are other scopes")
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"net/textproto"
 	"net/url"
 	"strings"
+	"time"
 )
 
 // request is a request as a provider sees it. It shares no memory with the
@@ -18,9 +19,11 @@ type request struct {
 	key          string
 	hasKey       bool // the header was sent, even if empty
 	fault        Fault
+	latency      time.Duration
 
 	provider provider
 	endpoint endpoint // nil for an unknown one
+	route    string   // the endpoint's path without its {id}
 	pathID   string   // the {id} in the endpoint's path
 	position int      // of an item in a batch
 
@@ -101,6 +104,7 @@ func (s *Simulator) readRequest(req *http.Request) (*request, error) {
 	for _, rt := range routes {
 		if id, ok := rt.match(r.method, r.path); ok {
 			r.provider, r.endpoint, r.pathID = rt.provider, rt.endpoint, id
+			r.route = rt.prefix + rt.suffix
 			break
 		}
 	}

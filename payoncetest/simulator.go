@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"strconv"
 	"sync"
+	"time"
 )
 
 // PendingAddress is Leeri's sandbox address, whose checks are always "pending".
@@ -21,6 +22,10 @@ type Simulator struct {
 	faults  faultPlan
 	keys    keyTable
 	effects effectLog
+	limiter limiter
+
+	latency     time.Duration
+	keysByRoute bool
 
 	revoked     map[string]bool
 	balance     *big.Rat // nil is unlimited
@@ -43,7 +48,7 @@ type resourceID struct {
 // holds no resources and needs no closing.
 func NewSimulator() *Simulator {
 	return &Simulator{
-		faults:      faultPlan{byPath: map[string][]Fault{}},
+		faults:      faultPlan{broken: map[string]Fault{}, byPath: map[string][]Fault{}},
 		keys:        keyTable{byScope: map[keyScope]*keyEntry{}},
 		effects:     effectLog{byKey: map[string][]*Effect{}},
 		revoked:     map[string]bool{},
@@ -90,6 +95,24 @@ func (s *Simulator) RevokeKey(apiKey string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.revoked[apiKey] = true
+}
+
+// SetLatency holds back every answer for d, a 429 too, on top of any fault's
+// wait. The work is still done when the request arrives.
+func (s *Simulator) SetLatency(d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.latency = d
+}
+
+// ScopeKeysByRoute makes Leeri scope a key to a route, such as
+// /v1/webhooks/{id}, and not to the ID in it. A key used on a second ID then
+// gets the first one's answer, and does nothing. Leeri's page allows either
+// reading. Call it before the first request.
+func (s *Simulator) ScopeKeysByRoute() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keysByRoute = true
 }
 
 // Requests returns how many requests have reached the simulator, whatever it
