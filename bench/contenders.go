@@ -24,10 +24,10 @@ const (
 
 // payout is the request that every contender sends.
 type payout struct {
-	Asset   string `json:"asset" form:"asset"`
-	Chain   string `json:"chain" form:"chain"`
-	Amount  string `json:"amount" form:"amount"`
-	Address string `json:"address" form:"address"`
+	Asset   string `json:"asset"`
+	Chain   string `json:"chain"`
+	Amount  string `json:"amount"`
+	Address string `json:"address"`
 }
 
 // receipt has the fields of payonce.Withdrawal.
@@ -88,18 +88,6 @@ func tuned(label string, s settings, contenders ...contender) (out []contender) 
 	return out
 }
 
-// withDeadline gives each call a deadline, as payonce always does.
-func (c contender) withDeadline() contender {
-	return contender{name: c.name + ", with a deadline", build: func(t *testing.T, l link, _ settings) withdraw {
-		call := c.connect(t, l)
-		return func(ctx context.Context, key string) (string, error) {
-			ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-			defer cancel()
-			return call(ctx, key)
-		}
-	}}
-}
-
 func (c contender) connect(t *testing.T, l link) withdraw { return c.build(t, l, c.settings) }
 
 // work withdraws from a server that always gives theReceipt.
@@ -157,15 +145,9 @@ func newPayonce(t *testing.T, l link, _ settings) withdraw {
 	return withdrawWith(l.client(t, payonce.Config{}))
 }
 
-// withdrawWith lets the client generate the key if it is empty.
 func withdrawWith(client *payonce.Client) withdraw {
-	return func(ctx context.Context, key string) (_ string, err error) {
-		var w *payonce.Withdrawal
-		if key == "" {
-			w, err = client.Withdrawals.Create(ctx, theParams)
-		} else {
-			w, err = client.Withdrawals.Create(ctx, theParams, payonce.WithKey(key))
-		}
+	return func(ctx context.Context, key string) (string, error) {
+		w, err := client.Withdrawals.Create(ctx, theParams, payonce.WithKey(key))
 		if err != nil {
 			return "", err
 		}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
@@ -17,62 +18,109 @@ import (
 	"github.com/payonce/payonce/sqlstore"
 )
 
-// newSQLite opens a new file on which every commit is flushed to disk.
+// flushesCommits asks a database whether it flushes each commit to disk, as
+// sqlstore always does. A peer on one that does not would have less to do.
+var flushesCommits = map[sqlstore.Dialect]string{
+	sqlstore.SQLite:   `SELECT synchronous = 2 AND journal_mode = 'wal' FROM pragma_synchronous, pragma_journal_mode`,
+	sqlstore.Postgres: `SELECT current_setting('synchronous_commit') = 'on' AND current_setting('fsync') = 'on'`,
+	sqlstore.MySQL:    `SELECT @@innodb_flush_log_at_trx_commit = 1`,
+}
+
+func requireDurable(t *testing.T, d *testdb.Database) {
+	var flushes bool
+	require.NoError(t, d.DB.QueryRow(flushesCommits[d.Dialect]).Scan(&flushes))
+	require.True(t, flushes, "the database does not flush its commits: %s", flushesCommits[d.Dialect])
+}
+
+// storeOn returns a migrated store with the default settings.
+func storeOn(t *testing.T, d *testdb.Database) *sqlstore.Store {
+	store := sqlstore.New(d.DB, d.Dialect)
+	require.NoError(t, store.Migrate(t.Context()))
+	return store
+}
+
+// newSQLite opens a new file, with one connection since SQLite has one writer.
 func newSQLite(t *testing.T) *testdb.Database {
 	d := testdb.New(t, sqlstore.SQLite)
 	d.DB = d.Open(t, "_pragma=journal_mode(WAL)", "_pragma=synchronous(FULL)")
-	var synchronous int
-	require.NoError(t, d.DB.QueryRow(`PRAGMA synchronous`).Scan(&synchronous))
-	require.Equal(t, 2, synchronous, "synchronous is not FULL")
+	d.DB.SetMaxOpenConns(1)
+	requireDurable(t, d)
 	return d
 }
 
-// newOnServer opens a new database with a pool of 64, and counts round trips at
-// its sockets.
-func newOnServer(t *testing.T, dialect sqlstore.Dialect, trips *atomic.Int64) *testdb.Database {
-	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-		if err != nil {
-			return nil, err
-		}
-		return &countedConn{Conn: conn, trips: trips}, nil
-	}
+// newOnServer opens a new database at the other end of w.
+func newOnServer(t *testing.T, dialect sqlstore.Dialect, w *wire) *testdb.Database {
 	d := testdb.New(t, dialect)
 	if dialect == sqlstore.Postgres {
 		config, err := pgx.ParseConfig(d.DSN)
 		require.NoError(t, err)
-		config.DialFunc = dial
+		config.DialFunc = w.dial
 		d.DB = stdlib.OpenDB(*config)
 	} else {
 		config, err := mysql.ParseDSN(d.DSN)
 		require.NoError(t, err)
-		config.DialFunc = dial
+		config.DialFunc = w.dial
 		connector, err := mysql.NewConnector(config)
 		require.NoError(t, err)
 		d.DB = sql.OpenDB(connector)
 	}
-	d.DB.SetMaxOpenConns(64)
-	d.DB.SetMaxIdleConns(64)
+	d.DB.SetMaxOpenConns(*poolSize)
+	d.DB.SetMaxIdleConns(*poolSize)
 	t.Cleanup(func() { require.NoError(t, d.DB.Close()) })
+	requireDurable(t, d)
 	return d
 }
 
-// countedConn counts a round trip whenever bytes come back after a write.
-type countedConn struct {
-	net.Conn
-	trips *atomic.Int64
-	asked atomic.Bool
+// distance is how far away a database server is made to seem.
+type distance struct {
+	name    string
+	eachWay time.Duration
 }
 
-func (c *countedConn) Write(p []byte) (int, error) {
+var distances = []distance{{"on loopback", 0}, {"1 ms away", time.Millisecond}}
+
+// wire is the way to a database server. It counts round trips and can delay them.
+type wire struct {
+	trips   atomic.Int64
+	eachWay atomic.Int64 // a time.Duration
+}
+
+func (w *wire) stretch(to distance) { w.eachWay.Store(int64(to.eachWay)) }
+
+func (w *wire) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return &wireConn{Conn: conn, wire: w}, nil
+}
+
+// wireConn delays what it reads. A relay would spend CPU on each round trip,
+// and so count against whoever makes more of them.
+type wireConn struct {
+	net.Conn
+	wire   *wire
+	asked  atomic.Bool // a write awaits its answer
+	midway bool        // the last read filled its buffer
+}
+
+func (c *wireConn) Write(p []byte) (int, error) {
 	c.asked.Store(true)
 	return c.Conn.Write(p)
 }
 
-func (c *countedConn) Read(p []byte) (int, error) {
+func (c *wireConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if n > 0 && c.asked.Swap(false) {
-		c.trips.Add(1)
+	if n == 0 {
+		return n, err
 	}
+	eachWay := time.Duration(c.wire.eachWay.Load())
+	if c.asked.Swap(false) {
+		c.wire.trips.Add(1)
+		time.Sleep(2 * eachWay)
+	} else if !c.midway { // a notification
+		time.Sleep(eachWay)
+	}
+	c.midway = n == len(p)
 	return n, err
 }

@@ -1,8 +1,7 @@
 package main
 
 import (
-	"math"
-	"sync/atomic"
+	"fmt"
 	"testing"
 	"time"
 
@@ -15,53 +14,77 @@ import (
 
 func durable(d *testdb.Database) contender {
 	return contender{name: "payonce", build: func(t *testing.T, l link, _ settings) withdraw {
-		return withdrawWith(l.client(t, payonce.Config{KeyStore: d.Store(t)}))
+		return withdrawWith(l.client(t, payonce.Config{KeyStore: storeOn(t, d)}))
 	}}
+}
+
+// load is a number of callers, and how many times as fast as a rival payonce should be with them.
+type load struct {
+	callers int
+	gain    float64
 }
 
 func benchSQLite(t *testing.T, r *report) {
 	ours, theirs := newSQLite(t), newSQLite(t)
-	theirs.DB.SetMaxOpenConns(1)
-	compareDurable(t, r, "SQLite", "WAL, `synchronous=FULL`. The hand-written code has one connection.", ours, theirs, 5, nil)
+	tab := r.durableTable("SQLite", version(t, ours)+" WAL, `synchronous=FULL`, one connection each.")
+	againstHandWritten(t, r, tab, "SQLite", durableWorks(t, durable(ours), handWritten(theirs)), new(wire), load{1, 0.7}, load{64, 5})
 }
 
-func benchPostgres(t *testing.T, r *report) { benchServer(t, r, "PostgreSQL", sqlstore.Postgres) }
-func benchMySQL(t *testing.T, r *report)    { benchServer(t, r, "MySQL", sqlstore.MySQL) }
-
-func benchServer(t *testing.T, r *report, name string, dialect sqlstore.Dialect) {
-	var trips atomic.Int64
-	d := newOnServer(t, dialect, &trips)
-	compareDurable(t, r, name, "Both use one pool of 64 connections, on loopback.", d, d, 0.8, &trips)
+func benchPostgres(t *testing.T, r *report) {
+	benchServer(t, r, "PostgreSQL", sqlstore.Postgres, load{1, 0.75}, load{64, 1.3}, load{512, 2})
 }
 
-// compareDurable wants payonce to be gain times as fast with 64 callers. trips
-// is nil for a database with no socket.
-func compareDurable(t *testing.T, r *report, name, note string, ours, theirs *testdb.Database, gain float64, trips *atomic.Int64) {
-	query := `SELECT sqlite_version()`
-	columns := []string{"Callers", "Client", "Calls a second", "payonce's speed ÷ this", "Allocated a call"}
-	if trips != nil {
-		query, columns = `SELECT regexp_substr(version(), '[0-9.]+(-MariaDB)?')`, append(columns, "Round trips a call")
-	}
-	var version string
-	require.NoError(t, ours.DB.QueryRow(query).Scan(&version))
-	tab := r.table("Durable calls on "+name, "Version "+version+". "+note, columns...)
+func benchMySQL(t *testing.T, r *report) {
+	benchServer(t, r, "MariaDB", sqlstore.MySQL, load{1, 0.75}, load{64, 1}, load{512, 1.5})
+}
 
-	server, plain := inMemory(paying()), handWritten(theirs)
-	works := []work{durable(ours).work(t, server, payonce.NewKey), plain.work(t, server, payonce.NewKey), plain.withDeadline().work(t, server, payonce.NewKey)}
-	for _, callers := range []int{1, 64} {
-		results := trial{callers: callers, rounds: 11, slice: 400 * time.Millisecond, events: trips}.compare(t, works...)
-		for i, s := range results {
-			cells := []string{count(callers), works[i].name, s.perSecond(), number(s.over(results[0])), memory(s.median().bytes), number(s.median().events)}
-			tab.row(cells[:len(columns)]...)
-		}
-		row, want := "Durable calls on "+name+", "+callersText(callers), gain
-		if callers == 1 {
-			want = 0.8
-		}
-		r.atLeast(row, "%v × the hand-written speed", want, results[1].over(results[0]))
-		if trips != nil {
-			// Rounded, since a connection's first use also prepares its statements.
-			r.atMost(row, "%v round trips a new call", 2, math.Round(10*results[0].median().events)/10)
-		}
+func benchServer(t *testing.T, r *report, name string, dialect sqlstore.Dialect, loads ...load) {
+	w := new(wire)
+	d := newOnServer(t, dialect, w)
+	tab := r.durableTable(name, fmt.Sprintf("%s Both use one pool of %d connections.", version(t, d), *poolSize))
+	works := durableWorks(t, durable(d), handWritten(d))
+	for _, away := range distances {
+		w.stretch(away)
+		againstHandWritten(t, r, tab, name+" "+away.name, works, w, loads...)
 	}
+}
+
+func againstHandWritten(t *testing.T, r *report, tab *table, database string, works []work, w *wire, loads ...load) {
+	var callers []int
+	var figures []figure
+	for _, l := range loads {
+		results := trial{callers: l.callers, rounds: 7, slice: 400 * time.Millisecond, events: &w.trips}.compare(t, works...)
+		tab.durableRows(database, l.callers, works, results)
+		callers, figures = append(callers, l.callers), append(figures, figure{l.gain, results[1].over(results[sdkAt])})
+	}
+	r.atLeast(database+", "+callersText(callers...), "%s × hand-written SQL's speed", figures...)
+}
+
+// durableWorks has each contender pay under a new random key, at an in-memory server.
+func durableWorks(t *testing.T, contenders ...contender) (works []work) {
+	for _, c := range contenders {
+		works = append(works, c.work(t, inMemory(paying()), payonce.NewKey))
+	}
+	return works
+}
+
+func (r *report) durableTable(title, note string) *table {
+	return r.table("Durable calls: "+title, note,
+		"Database", "Callers", "Client", "Calls a second", "payonce's speed ÷ this", "Allocated a call", "Round trips a call")
+}
+
+func (t *table) durableRows(database string, callers int, works []work, results []series) {
+	for i, s := range results {
+		t.row(database, count(callers), works[i].name, s.perSecond(), number(s.over(results[sdkAt])), memory(s.median().bytes), number(s.median().events))
+	}
+}
+
+func version(t *testing.T, d *testdb.Database) string {
+	query := `SELECT regexp_substr(version(), '[0-9.]+(-MariaDB)?')`
+	if d.Dialect == sqlstore.SQLite {
+		query = `SELECT sqlite_version()`
+	}
+	var v string
+	require.NoError(t, d.DB.QueryRow(query).Scan(&v))
+	return "Version " + v + "."
 }

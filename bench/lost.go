@@ -16,13 +16,14 @@ func losingAnswers(callsEach int, connect func(*testing.T, *network) link) scena
 func benchLost(t *testing.T, r *report) {
 	impatient := settings{firstWait: 10 * time.Millisecond}
 	contenders := lineup(append(tuned("no wait", impatient, peers[0]), tuned("first wait 10 ms", impatient, peers[1:]...)...)...)
+	var amiss, p99 []figure
 	for _, way := range []struct {
 		name, note string
 		connect    func(*testing.T, *network) link
+		limit      float64
 	}{
-		{"5% of answers lost", "Each loss reaches the client's own retry loop, as when an HTTP/2 connection breaks.", direct},
-		{"5% of answers lost by closing an HTTP/1.1 connection", "If the connection was a reused one, net/http sends the request again by itself, " +
-			"at once and uncounted. payonce switches that off, so that it knows of every send, and waits its first delay.", piped},
+		{"5% of answers lost", "Each loss reaches the client's own retry loop, as when an HTTP/2 stream breaks.", direct, 0.38},
+		{"5% of answers lost by closing an HTTP/1.1 connection", "If the connection was a reused one, net/http sends a peer's request again by itself, at once.", piped, 1},
 	} {
 		tab := r.table(way.name, "64 callers, 20 ms round trip, virtual time. "+way.note,
 			"Client", "Calls", "Failed", "Effects", "Duplicates", "Requests a call", "p50", "p99", "Slowest")
@@ -37,7 +38,10 @@ func benchLost(t *testing.T, r *report) {
 		for i := range peers {
 			best = min(best, results[peersAt+i].percentile(99))
 		}
-		r.exactlyOnce(way.name, results[sdkAt])
-		r.atMost(way.name, "%v × the best default peer's p99", 0.5, float64(results[sdkAt].percentile(99))/float64(best))
+		amiss = append(amiss, results[sdkAt].amiss())
+		p99 = append(p99, figure{way.limit, hundredths(float64(results[sdkAt].percentile(99)) / float64(best))})
 	}
+	const name = "5% of answers lost, in flight / by a closed HTTP/1.1 connection"
+	r.atMost(name, "%s calls failed or paid twice", amiss...)
+	r.atMost(name, "%s × the best default peer's p99", p99...)
 }

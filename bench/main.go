@@ -19,31 +19,27 @@ import (
 
 // section is a part of the report that can be run alone.
 type section struct {
-	name, group string
-	run         func(*testing.T, *report)
+	name string
+	run  func(*testing.T, *report)
 }
 
 var sections = []section{
-	{"call", "targets", benchCall},
-	{"tls", "targets", benchTLS},
-	{"lost", "targets", benchLost},
-	{"outage", "targets", benchOutage},
-	{"sqlite", "targets", benchSQLite},
-	{"postgres", "targets", benchPostgres},
-	{"mysql", "targets", benchMySQL},
-	{"features", "wide", benchFeatures},
-	{"sizes", "wide", benchSizes},
-	{"crowd", "wide", benchCrowd},
-	{"simulator", "wide", benchSimulator},
-	{"records", "wide", benchRecords},
-	{"soak", "wide", benchSoak},
+	{"call", benchCall},
+	{"sockets", benchSockets},
+	{"sqlite", benchSQLite},
+	{"postgres", benchPostgres},
+	{"mysql", benchMySQL},
+	{"lost", benchLost},
+	{"outage", benchOutage},
+	{"records", benchRecords},
 }
 
 var (
 	flags      = flag.NewFlagSet("bench", flag.ExitOnError)
-	only       = flags.String("only", "targets,wide", "comma-separated `names` to run, of: "+strings.Join(sectionNames(), ", "))
+	only       = flags.String("only", strings.Join(sectionNames(), ","), "the `sections` to run")
 	quick      = flags.Bool("quick", false, "use small sizes and few rounds, for rough figures")
-	chartFile  = flags.String("chart", "", "draw the outage section's chart to this .png or .svg `file`")
+	poolSize   = flags.Int("pool", 64, "the `number` of connections to a database server that each contender gets")
+	chartDir   = flags.String("charts", "", "draw the charts into this `directory`")
 	cpuProfile = flags.String("cpuprofile", "", "write a CPU profile to this `file`, tagged by section and work")
 )
 
@@ -59,11 +55,14 @@ func main() {
 			log.Fatalf("unknown section %q: choose from %s", name, strings.Join(sectionNames(), ", "))
 		}
 	}
-	chosen := slices.DeleteFunc(slices.Clone(sections), func(s section) bool {
-		return !slices.Contains(names, s.name) && !slices.Contains(names, s.group)
-	})
-	if *chartFile != "" && !slices.ContainsFunc(chosen, func(s section) bool { return s.name == "outage" }) {
-		log.Fatal("-chart needs the outage section")
+	chosen := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return !slices.Contains(names, s.name) })
+	if *poolSize < 2 {
+		log.Fatal("-pool must be at least 2")
+	}
+	if *chartDir != "" {
+		if err := os.MkdirAll(*chartDir, 0o755); err != nil {
+			log.Fatal(err)
+		}
 	}
 
 	// Virtual time needs a *testing.T, so the report runs as a test. Only the
@@ -96,16 +95,13 @@ func runSections(t *testing.T, chosen []section, out io.Writer) {
 			s.run(t, &r)
 		})
 		log.Printf("%s: %s", s.name, time.Since(start).Round(time.Second/10))
+		require.NoError(t, errOf(fmt.Fprint(out, r.takeTables())))
 	}
-	_, err := fmt.Fprint(out, r.String())
-	require.NoError(t, err)
+	require.NoError(t, errOf(fmt.Fprint(out, r.summary())))
 }
 
 func sectionNames() (names []string) {
 	for _, s := range sections {
-		if !slices.Contains(names, s.group) {
-			names = append(names, s.group)
-		}
 		names = append(names, s.name)
 	}
 	return names
@@ -118,3 +114,5 @@ func sized[T any](full, small T) T {
 	}
 	return full
 }
+
+func errOf[T any](_ T, err error) error { return err }

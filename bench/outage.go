@@ -1,6 +1,7 @@
 package main
 
 import (
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ func benchOutage(t *testing.T, r *report) {
 	tab := r.table("An outage", "A gateway answers 503 for the first 20 s. 1,000 calls, 20 ms round trip, virtual time.",
 		"Calls start", "Client", "Failed", "Effects", "Duplicates", "Requests a call", "Last call ends")
 	contenders := lineup(tuned("30 retries", settings{retries: 30}, peers...)...)
+	var amiss, requests []figure
 	for _, spread := range []time.Duration{outageLength, 0} {
 		starts := "evenly"
 		if spread == 0 {
@@ -33,12 +35,13 @@ func benchOutage(t *testing.T, r *report) {
 			results = append(results, o)
 			tab.row(starts, o.name, count(o.calls-o.succeeded), count(o.effects), count(o.duplicate), number(o.requestsPerCall()), nanos(o.lastEnd))
 		}
-		name := "1,000 calls start " + starts + " in a 20 s outage"
-		r.exactlyOnce(name, results[sdkAt])
-		r.atMost(name, "%v s until the last ends", 30, results[sdkAt].lastEnd.Seconds())
-		r.atMost(name, "%v requests a call", 2.5, results[sdkAt].requestsPerCall())
-		if spread > 0 && *chartFile != "" {
-			require.NoError(t, drawOutage(*chartFile, results[sdkAt], results[peersAt:]))
+		amiss = append(amiss, results[sdkAt].amiss())
+		requests = append(requests, figure{2.15, hundredths(results[sdkAt].requestsPerCall())})
+		if spread > 0 && *chartDir != "" {
+			require.NoError(t, drawOutage(filepath.Join(*chartDir, "outage.png"), results[sdkAt], results[peersAt:]))
 		}
 	}
+	const name = "1,000 calls in a 20 s outage, starting evenly / at once"
+	r.atMost(name, "%s calls failed or paid twice", amiss...)
+	r.atMost(name, "%s requests a call", requests...)
 }

@@ -56,21 +56,6 @@ func newStripe(t *testing.T, l link, s settings) withdraw {
 	}
 }
 
-// newStripeForm calls the backend as stripe-go's own v1 methods do.
-func newStripeForm(t *testing.T, l link, s settings) withdraw {
-	type params struct {
-		stripe.Params `form:"*"`
-		Payout        payout `form:"*"`
-	}
-	backend := stripeBackend(t, l, s)
-	return func(ctx context.Context, key string) (string, error) {
-		var out stripeReceipt
-		in := &params{stripe.Params{Context: ctx, IdempotencyKey: &key}, thePayout}
-		err := backend.Call(http.MethodPost, withdrawalPath, apiKey, in, &out)
-		return out.ID, err
-	}
-}
-
 func newResty(t *testing.T, l link, s settings) withdraw {
 	client := resty.New().SetBaseURL(l.url).SetLogger(silent).
 		SetHeader("X-Api-Key", apiKey).SetHeader("Content-Type", "application/json").

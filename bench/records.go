@@ -22,9 +22,9 @@ func benchRecords(t *testing.T, r *report) {
 	amongMany, peak := sweepTable(t, tab, open, settled, true)
 
 	name := "Recover " + count(open) + " open records among " + count(settled) + " settled"
-	r.atMost(name, "%v MiB of heap", 100, peak/(1<<20))
+	r.atMost(name, "%s MiB of heap", figure{100, peak / (1 << 20)})
 	// The table is ten times as large, so time that followed it would show as 10.
-	r.atMost(name, "%v × the time among 1,000 settled", 2, amongMany.nanos/amongFew.nanos)
+	r.atMost(name, "%s × the time among 1,000 settled", figure{2, amongMany.nanos / amongFew.nanos})
 }
 
 // sweepTable times Recover on a new table and, if asked, List and Prune.
@@ -88,4 +88,11 @@ func listAll(ctx context.Context, ops payonce.Operations, state payonce.State) (
 			return n, nil
 		}
 	}
+}
+
+func wantCount(what string, got, want int) error {
+	if got != want {
+		return fmt.Errorf("%d %s, not %d", got, what, want)
+	}
+	return nil
 }

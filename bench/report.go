@@ -2,9 +2,11 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,41 +32,66 @@ func (r *report) table(title, note string, columns ...string) *table {
 	return t
 }
 
-func (r *report) target(work, target, measured string, met bool) {
-	verdict := "**no**"
-	if met {
-		verdict = "yes"
+// figure is a measurement and the limit that it is judged by.
+type figure struct{ limit, measured float64 }
+
+// atMost and atLeast add a row to the summary. The target has a %s for the limits.
+func (r *report) atMost(work, target string, figures ...figure) {
+	r.judge(work, "at most "+target, figures, func(f figure) bool { return f.measured <= f.limit })
+}
+
+func (r *report) atLeast(work, target string, figures ...figure) {
+	r.judge(work, "at least "+target, figures, func(f figure) bool { return f.measured >= f.limit })
+}
+
+func (r *report) judge(work, target string, figures []figure, meets func(figure) bool) {
+	var limits, measured []string
+	verdict := "yes"
+	for _, f := range figures {
+		text := f.String()
+		if !meets(f) {
+			text, verdict = "**"+text+"**", "**no**"
+		}
+		limits, measured = append(limits, fmt.Sprint(f.limit)), append(measured, text)
 	}
-	r.targets.row(work, target, measured, verdict)
-}
-
-// atMost and atLeast judge a figure against a limit. The target has a %v for it.
-func (r *report) atMost(work, target string, limit, measured float64) {
-	r.target(work, "at most "+fmt.Sprintf(target, limit), beside(limit, measured), measured <= limit)
-}
-
-func (r *report) atLeast(work, target string, limit, measured float64) {
-	r.target(work, "at least "+fmt.Sprintf(target, limit), beside(limit, measured), measured >= limit)
-}
-
-// beside gives more digits where rounding would hide the side of the limit.
-func beside(limit, measured float64) string {
-	if measured != limit && number(measured) == number(limit) {
-		return fmt.Sprintf("%.4f", measured)
+	if len(slices.Compact(slices.Clone(limits))) == 1 {
+		limits = limits[:1]
 	}
-	return number(measured)
+	r.targets.row(work, fmt.Sprintf(target, slashed(limits)), slashed(measured), verdict)
 }
 
-func (r *report) String() string {
-	text := fmt.Sprintf("%s, %d cores, %s/%s, %s.%s\n", cpuModel(), runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH,
-		runtime.Version(), sized("", " A quick run: the figures are rough and the sizes small."))
-	if len(r.unfinished) > 0 {
-		text += "\n**Failed, or skipped for want of a database server: " + strings.Join(r.unfinished, ", ") + ".**\n"
+// String gives more digits where rounding would hide the side of the limit.
+func (f figure) String() string {
+	switch {
+	case f.measured == math.Trunc(f.measured):
+		return count(int(f.measured))
+	case number(f.measured) == number(f.limit):
+		return fmt.Sprintf("%.4f", f.measured)
 	}
-	r.targets.title, r.targets.columns = "Targets", []string{"Work", "Target", "Measured", "Met"}
-	text += r.targets.String()
+	return number(f.measured)
+}
+
+// hundredths rounds a figure whose limit is an earlier measurement, known to two decimals.
+func hundredths(x float64) float64 { return math.Round(100*x) / 100 }
+
+func slashed(parts []string) string { return strings.Join(parts, " / ") }
+
+// takeTables returns the tables that were added since the last call.
+func (r *report) takeTables() (text string) {
 	for _, t := range r.tables {
 		text += t.String()
+	}
+	r.tables = nil
+	return text
+}
+
+func (r *report) summary() string {
+	r.targets.title, r.targets.columns = "Summary", []string{"Work", "Target", "Measured", "Met"}
+	r.targets.note = fmt.Sprintf("%s, %d cores, %s/%s, %s.%s", cpuModel(), runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH,
+		runtime.Version(), sized("", " A quick run: the figures are rough and the sizes small."))
+	text := r.targets.String()
+	if len(r.unfinished) > 0 {
+		text += "\n**Failed, or skipped for want of a database server: " + strings.Join(r.unfinished, ", ") + ".**\n"
 	}
 	return text
 }
@@ -128,9 +155,14 @@ func scaled(x, step float64, units ...string) string {
 	return number(x) + " " + units[0]
 }
 
-func callersText(n int) string {
-	if n == 1 {
+// callersText writes "1 caller" or "1 / 64 callers".
+func callersText(counts ...int) string {
+	var parts []string
+	for _, n := range counts {
+		parts = append(parts, count(n))
+	}
+	if slices.Equal(counts, []int{1}) {
 		return "1 caller"
 	}
-	return count(n) + " callers"
+	return slashed(parts) + " callers"
 }

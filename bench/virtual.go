@@ -79,11 +79,8 @@ func (o tally) percentile(p float64) time.Duration {
 
 func (o tally) requestsPerCall() float64 { return float64(len(o.arrivals)) / float64(o.calls) }
 
-// exactlyOnce judges the promise that no speed may be bought with.
-func (r *report) exactlyOnce(work string, o tally) {
-	r.target(work, "every call succeeds, with one effect", count(o.succeeded)+" of "+count(o.calls)+", "+count(o.effects)+" effects",
-		o.succeeded == o.calls && o.effects == o.calls)
-}
+// amiss counts the calls that failed and the effects that were repeated.
+func (o tally) amiss() figure { return figure{0, float64(o.calls - o.succeeded + o.duplicate)} }
 
 // network puts the simulator a round trip away, and notes when requests arrive.
 type network struct {

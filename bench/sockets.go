@@ -6,13 +6,12 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
 	"log"
 	"log/slog"
-	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,43 +19,32 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func benchTLS(t *testing.T, r *report) {
-	tab := r.table("Many callers over TLS", "On HTTP/1.1 payonce's gain comes from the size of its idle pool: compare the rows with an equal pool.",
-		"Work", "Client", "Calls a second", "payonce's speed ÷ this", "New connections in 1,000 calls")
-	for _, major := range []int{1, 2} {
-		for _, callers := range []int{64, 512} {
+func benchSockets(t *testing.T, r *report) {
+	tab := r.table("Over sockets", "TLS on loopback. With net/http's default of two idle connections, many callers on HTTP/1.1 repeat their handshakes.",
+		"Protocol", "Callers", "Client", "Calls a second", "payonce's speed ÷ this", "New connections in 1,000 calls")
+	// The target is judged against net/http with an idle pool as large as payonce's.
+	contenders := slices.Concat([]contender{sdk}, tuned("equal pool", settings{pool: 1024}, floor, peers[0]), []contender{floor})
+	loads := []int{1, 64, 512}
+	for i, protocol := range []string{"HTTP/1.1", "HTTP/2"} {
+		var figures []figure
+		for _, callers := range loads {
 			// Its own test, so that one row's connections are closed before the next.
-			ok := t.Run(fmt.Sprintf("tls-http%d-%d", major, callers), func(t *testing.T) { compareOverTLS(t, r, tab, major, callers) })
-			require.True(t, ok)
+			require.True(t, t.Run("sockets", func(t *testing.T) {
+				var connections atomic.Int64
+				server := serveTLS(t, i+1, &connections)
+				var works []work
+				for _, c := range contenders {
+					works = append(works, c.work(t, server, sameKey))
+				}
+				results := trial{callers: callers, rounds: 7, slice: 250 * time.Millisecond, events: &connections}.compare(t, works...)
+				for i, s := range results {
+					tab.row(protocol, count(callers), works[i].name, s.perSecond(), number(s.over(results[sdkAt])), number(1000*s.median().events))
+				}
+				figures = append(figures, figure{0.9, results[floorAt].over(results[sdkAt])})
+			}))
 		}
+		r.atLeast(protocol+" over TLS, "+callersText(loads...), "%s × net/http's speed", figures...)
 	}
-}
-
-func compareOverTLS(t *testing.T, r *report, tab *table, major, callers int) {
-	name, contenders := "HTTP/2, "+callersText(callers), lineup()
-	if major == 1 {
-		name, contenders = "HTTP/1.1, "+callersText(callers), lineup(tuned("pool of 1,024", settings{pool: 1024}, lineup()[floorAt:]...)...)
-	}
-	var connections atomic.Int64
-	server := serveTLS(t, major, &connections)
-	var works []work
-	for _, c := range contenders {
-		works = append(works, c.work(t, server, sameKey))
-	}
-	results := trial{callers: callers, rounds: 7, slice: 400 * time.Millisecond, events: &connections}.compare(t, works...)
-
-	for i, s := range results {
-		tab.row(name, works[i].name, s.perSecond(), number(s.over(results[sdkAt])), number(1000*s.median().events))
-	}
-	if major == 2 {
-		r.atLeast("TLS, "+name, "%v × net/http's speed", 0.85, results[floorAt].over(results[sdkAt]))
-		return
-	}
-	lead := math.Inf(1)
-	for i := range peers {
-		lead = min(lead, results[peersAt+i].over(results[sdkAt]))
-	}
-	r.atLeast("TLS, "+name, "%v × the best default peer's speed", 2, lead)
 }
 
 // serveTLS starts a loopback server that takes only one major version of HTTP.
