@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -26,6 +28,10 @@ const (
 	kindRateLimited faultKind = "RateLimited"
 	kindReplaced    faultKind = "Replaced"
 )
+
+func (k faultKind) waits() bool {
+	return k == kindSlow || k == kindSlowWork || k == kindDelayed || k == kindRateLimited
+}
 
 var (
 	// None lets a request pass.
@@ -106,10 +112,30 @@ func (f Fault) String() string {
 		return "None"
 	case f.kind == kindReplaced:
 		return fmt.Sprintf("%s(%d)", f.kind, f.status)
-	case f.wait == 0:
+	case !f.kind.waits():
 		return string(f.kind)
 	}
 	return string(f.kind) + "(" + f.wait.String() + ")"
+}
+
+// UnmarshalText reads a fault as [Fault.String] writes it.
+func (f *Fault) UnmarshalText(text []byte) error {
+	name, argument, _ := strings.Cut(strings.TrimSuffix(string(text), ")"), "(")
+	if wait, err := time.ParseDuration(argument); err == nil && wait >= 0 && faultKind(name).waits() {
+		*f = Fault{kind: faultKind(name), wait: wait}
+		return nil
+	}
+	if status, _ := strconv.Atoi(argument); is4xx(status) && faultKind(name) == kindReplaced {
+		*f = Replaced(status)
+		return nil
+	}
+	for _, known := range append([]Fault{None}, everyFault...) {
+		if known.String() == string(text) {
+			*f = known
+			return nil
+		}
+	}
+	return fmt.Errorf("%.40q is not a fault, such as AnswerLost, Slow(2s) or Replaced(499)", text)
 }
 
 // everyFault has each wait on both sides of Leeri's lease.
