@@ -24,30 +24,27 @@ func defaultTransport() *http.Transport { return http.DefaultTransport.(*http.Tr
 
 func newBare(t *testing.T, l link, s settings) withdraw {
 	b := l.bare(t, s)
-	return func(ctx context.Context, key string) (string, error) {
-		var out receipt
-		err := b.call(ctx, http.MethodPost, withdrawalPath, key, &thePayout, &out)
-		return out.ID, err
-	}
-}
-
-// call sends in as JSON, unless it is nil, and decodes the answer into out.
-func (b bare) call(ctx context.Context, method, path, key string, in, out any) (err error) {
-	var body []byte
-	if in != nil {
-		if body, err = json.Marshal(in); err != nil {
-			return err
+	return func(ctx context.Context, o order) (string, error) {
+		body, err := json.Marshal(&o.Transfer)
+		if err != nil {
+			return "", err
 		}
+		return idIn(b.send(ctx, o.Key, body))
 	}
-	answer, err := b.send(ctx, method, path, key, body)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(answer, out)
 }
 
-func (b bare) send(ctx context.Context, method, path, key string, body []byte) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, method, b.url+path, bytes.NewReader(body))
+// idIn decodes a receipt.
+func idIn(answer []byte, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	var out receipt
+	err = json.Unmarshal(answer, &out)
+	return out.ID, err
+}
+
+func (b bare) send(ctx context.Context, key string, body []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, b.url+withdrawalPath, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -1,13 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"image/color"
+	"os"
 	"time"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
 )
 
 // peerColors stay distinct for colour-blind readers.
@@ -71,4 +75,44 @@ func ticksEvery(step int) plot.TickerFunc {
 		}
 		return ticks
 	}
+}
+
+// drawStandings plots payouts a second, with a panel for each number of callers.
+func drawStandings(file string, standings ...standing) error {
+	var panels []*plot.Plot
+	for _, s := range standings {
+		p := plot.New()
+		p.Title.Text, p.X.Label.Text = callersText(s.callers), "Durable payouts a second, PostgreSQL on loopback"
+		var labels plotter.XYLabels
+		for i, contender := range []series{s.river, s.dbos, s.ours} { // from the bottom
+			speed := 1e9 / contender.median().nanos
+			bar, err := plotter.NewBarChart(plotter.Values{speed}, 30)
+			if err != nil {
+				return err
+			}
+			bar.Horizontal, bar.XMin, bar.LineStyle.Width, bar.Color = true, float64(i), 0, []color.Color{peerColors[1], peerColors[0], color.Black}[i]
+			p.Add(bar)
+			labels.XYs, labels.Labels = append(labels.XYs, plotter.XY{X: speed, Y: float64(i)}), append(labels.Labels, contender.perSecond())
+		}
+		figures, err := plotter.NewLabels(labels)
+		if err != nil {
+			return err
+		}
+		figures.Offset = vg.Point{X: 4, Y: -3}
+		p.Add(figures)
+		p.NominalY("River", "DBOS", "payonce")
+		p.X.Max *= 1.1
+		p.X.Tick.Marker = plot.ConstantTicks{}
+		panels = append(panels, p)
+	}
+	canvas := vgimg.New(10*vg.Inch, 2.5*vg.Inch)
+	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 24, PadTop: 6, PadBottom: 6, PadLeft: 6, PadRight: 6}
+	for i, p := range panels {
+		p.Draw(tiles.At(draw.New(canvas), i, 0))
+	}
+	var png bytes.Buffer
+	if _, err := (vgimg.PngCanvas{Canvas: canvas}).WriteTo(&png); err != nil {
+		return err
+	}
+	return os.WriteFile(file, png.Bytes(), 0o644)
 }

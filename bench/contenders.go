@@ -22,8 +22,8 @@ const (
 	nowhere        = "https://bench.invalid"
 )
 
-// payout is the request that every contender sends.
-type payout struct {
+// transfer is the body that every contender sends.
+type transfer struct {
 	Asset   string `json:"asset"`
 	Chain   string `json:"chain"`
 	Amount  string `json:"amount"`
@@ -40,13 +40,18 @@ type receipt struct {
 	Status  string `json:"status"`
 }
 
-var (
-	thePayout = payout{Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: address}
-	theParams = payonce.WithdrawalParams{Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: address}
-)
+// order is a transfer and its idempotency key. River keeps one job for a key.
+type order struct {
+	Key      string   `json:"key" river:"unique"`
+	Transfer transfer `json:"transfer"`
+}
 
-// withdraw sends thePayout under a key and returns the withdrawal's ID.
-type withdraw func(ctx context.Context, key string) (id string, err error)
+func orderFor(key string) order {
+	return order{key, transfer{Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: address}}
+}
+
+// withdraw pays an order and returns the withdrawal's ID.
+type withdraw func(context.Context, order) (id string, err error)
 
 // contender is a client with its settings.
 type contender struct {
@@ -92,11 +97,11 @@ func (c contender) connect(t *testing.T, l link) withdraw { return c.build(t, l,
 
 // work withdraws from a server that always gives theReceipt.
 func (c contender) work(t *testing.T, l link, key func() string) work {
-	call := c.connect(t, l)
-	return work{c.name, func() error {
-		id, err := call(context.Background(), key())
-		return wantID(id, err)
-	}}
+	return c.connect(t, l).work(c.name, key)
+}
+
+func (call withdraw) work(name string, key func() string) work {
+	return work{name: name, do: func() error { return wantID(call(context.Background(), orderFor(key()))) }}
 }
 
 func sameKey() string { return savedKey }
@@ -146,8 +151,10 @@ func newPayonce(t *testing.T, l link, _ settings) withdraw {
 }
 
 func withdrawWith(client *payonce.Client) withdraw {
-	return func(ctx context.Context, key string) (string, error) {
-		w, err := client.Withdrawals.Create(ctx, theParams, payonce.WithKey(key))
+	return func(ctx context.Context, o order) (string, error) {
+		in := o.Transfer
+		params := payonce.WithdrawalParams{Asset: in.Asset, Chain: in.Chain, Amount: payonce.Amount(in.Amount), Address: in.Address}
+		w, err := client.Withdrawals.Create(ctx, params, payonce.WithKey(o.Key))
 		if err != nil {
 			return "", err
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
@@ -48,10 +49,9 @@ func newSQLite(t *testing.T) *testdb.Database {
 	return d
 }
 
-// newOnServer opens a new database at the other end of w.
-func newOnServer(t *testing.T, dialect sqlstore.Dialect, w *wire) *testdb.Database {
-	d := testdb.New(t, dialect)
-	if dialect == sqlstore.Postgres {
+// connect gives a database on a server a pool of connections through w.
+func (w *wire) connect(t *testing.T, d *testdb.Database) *testdb.Database {
+	if d.Dialect == sqlstore.Postgres {
 		config, err := pgx.ParseConfig(d.DSN)
 		require.NoError(t, err)
 		config.DialFunc = w.dial
@@ -69,6 +69,17 @@ func newOnServer(t *testing.T, dialect sqlstore.Dialect, w *wire) *testdb.Databa
 	t.Cleanup(func() { require.NoError(t, d.DB.Close()) })
 	requireDurable(t, d)
 	return d
+}
+
+// pgxPool is a pool of the same size, of the kind that DBOS and River use.
+func (w *wire) pgxPool(t *testing.T, dsn string) *pgxpool.Pool {
+	config, err := pgxpool.ParseConfig(dsn)
+	require.NoError(t, err)
+	config.MaxConns, config.ConnConfig.DialFunc = int32(*poolSize), w.dial
+	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	require.NoError(t, err)
+	t.Cleanup(pool.Close)
+	return pool
 }
 
 // distance is how far away a database server is made to seem.

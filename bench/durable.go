@@ -27,7 +27,7 @@ type load struct {
 func benchSQLite(t *testing.T, r *report) {
 	ours, theirs := newSQLite(t), newSQLite(t)
 	tab := r.durableTable("SQLite", version(t, ours)+" WAL, `synchronous=FULL`, one connection each.")
-	againstHandWritten(t, r, tab, "SQLite", durableWorks(t, durable(ours), handWritten(theirs)), new(wire), load{1, 0.7}, load{64, 5})
+	againstHandWritten(t, r, tab, "SQLite", durableWorks(t, new(wire), durable(ours), handWritten(theirs)), load{1, 0.7}, load{64, 5})
 }
 
 func benchPostgres(t *testing.T, r *report) {
@@ -40,20 +40,20 @@ func benchMySQL(t *testing.T, r *report) {
 
 func benchServer(t *testing.T, r *report, name string, dialect sqlstore.Dialect, loads ...load) {
 	w := new(wire)
-	d := newOnServer(t, dialect, w)
+	d := w.connect(t, testdb.New(t, dialect))
 	tab := r.durableTable(name, fmt.Sprintf("%s Both use one pool of %d connections.", version(t, d), *poolSize))
-	works := durableWorks(t, durable(d), handWritten(d))
+	works := durableWorks(t, w, durable(d), handWritten(d))
 	for _, away := range distances {
 		w.stretch(away)
-		againstHandWritten(t, r, tab, name+" "+away.name, works, w, loads...)
+		againstHandWritten(t, r, tab, name+" "+away.name, works, loads...)
 	}
 }
 
-func againstHandWritten(t *testing.T, r *report, tab *table, database string, works []work, w *wire, loads ...load) {
+func againstHandWritten(t *testing.T, r *report, tab *table, database string, works []work, loads ...load) {
 	var callers []int
 	var figures []figure
 	for _, l := range loads {
-		results := trial{callers: l.callers, rounds: 7, slice: 400 * time.Millisecond, events: &w.trips}.compare(t, works...)
+		results := trial{callers: l.callers, rounds: 7, slice: 400 * time.Millisecond}.compare(t, works...)
 		tab.durableRows(database, l.callers, works, results)
 		callers, figures = append(callers, l.callers), append(figures, figure{l.gain, results[1].over(results[sdkAt])})
 	}
@@ -61,9 +61,9 @@ func againstHandWritten(t *testing.T, r *report, tab *table, database string, wo
 }
 
 // durableWorks has each contender pay under a new random key, at an in-memory server.
-func durableWorks(t *testing.T, contenders ...contender) (works []work) {
+func durableWorks(t *testing.T, w *wire, contenders ...contender) (works []work) {
 	for _, c := range contenders {
-		works = append(works, c.work(t, inMemory(paying()), payonce.NewKey))
+		works = append(works, c.work(t, inMemory(paying()), payonce.NewKey).counting(&w.trips))
 	}
 	return works
 }

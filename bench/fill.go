@@ -45,7 +45,7 @@ func fill(t *testing.T, d *testdb.Database, open, settled int) {
 	require.NoError(t, err)
 	total := open + settled
 	for i := range total {
-		require.NoError(t, wantID(call(context.Background(), fmt.Sprintf("payout-%07d", i))))
+		require.NoError(t, wantID(call(context.Background(), orderFor(fmt.Sprintf("payout-%07d", i)))))
 		r := writes.settled
 		if i*open%total < open {
 			r = writes.opened

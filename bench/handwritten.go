@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -32,24 +31,19 @@ func handWritten(d *testdb.Database) contender {
 		require.NoError(t, err)
 
 		b := l.bare(t, s)
-		return func(ctx context.Context, key string) (string, error) {
-			body, err := json.Marshal(&thePayout)
+		return func(ctx context.Context, o order) (string, error) {
+			body, err := json.Marshal(&o.Transfer)
 			if err != nil {
 				return "", err
 			}
-			if _, err := insert.ExecContext(ctx, key, body); err != nil {
+			if _, err := insert.ExecContext(ctx, o.Key, body); err != nil {
 				return "", err
 			}
-			answer, err := b.send(ctx, http.MethodPost, withdrawalPath, key, body)
+			answer, err := b.send(ctx, o.Key, body)
 			if err != nil {
 				return "", err
 			}
-			if _, err := update.ExecContext(ctx, answer, key); err != nil {
-				return "", err
-			}
-			var out receipt
-			err = json.Unmarshal(answer, &out)
-			return out.ID, err
+			return idIn(answer, errOf(update.ExecContext(ctx, answer, o.Key)))
 		}
 	}}
 }

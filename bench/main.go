@@ -29,8 +29,12 @@ var sections = []section{
 	{"sqlite", benchSQLite},
 	{"postgres", benchPostgres},
 	{"mysql", benchMySQL},
+	{"mishaps", benchMishaps},
+	{"engines", benchEngines},
+	{"limit", benchLimit},
 	{"lost", benchLost},
 	{"outage", benchOutage},
+	{"waiting", benchWaiting},
 	{"records", benchRecords},
 }
 
@@ -45,6 +49,7 @@ var (
 
 func main() {
 	log.SetFlags(0)
+	runIfMerchant()
 	_ = flags.Parse(os.Args[1:]) // exits on an error
 	if flags.NArg() > 0 {
 		log.Fatalf("unexpected argument %q: choose sections with -only", flags.Arg(0))
@@ -65,11 +70,15 @@ func main() {
 		}
 	}
 
-	// Virtual time needs a *testing.T, so the report runs as a test. Only the
-	// tables go to standard output.
-	tables := os.Stdout
+	asTest(func(t *testing.T, out io.Writer) { runSections(t, chosen, out) })
+}
+
+// asTest runs f and exits. Virtual time needs a *testing.T, so the command runs
+// as a test. Only what f writes to out goes to standard output.
+func asTest(f func(t *testing.T, out io.Writer)) {
+	out := os.Stdout
 	os.Stdout, os.Args = os.Stderr, os.Args[:1]
-	testing.Main(nil, []testing.InternalTest{{Name: "bench", F: func(t *testing.T) { runSections(t, chosen, tables) }}}, nil, nil)
+	testing.Main(nil, []testing.InternalTest{{Name: "bench", F: func(t *testing.T) { f(t, out) }}}, nil, nil)
 }
 
 func runSections(t *testing.T, chosen []section, out io.Writer) {

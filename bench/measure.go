@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -18,8 +19,14 @@ import (
 
 // work is one operation to be timed. It fails if its result is wrong.
 type work struct {
-	name string
-	do   func() error
+	name   string
+	do     func() error
+	events *atomic.Int64 // if set, counted for each operation
+}
+
+func (w work) counting(events *atomic.Int64) work {
+	w.events = events
+	return w
 }
 
 // sample is what one operation cost, on average over a slice of time.
@@ -32,7 +39,6 @@ type series []sample
 type trial struct {
 	callers, rounds int
 	slice           time.Duration
-	events          *atomic.Int64 // if set, counted for each operation
 }
 
 // compare warms each work up, and then runs them in turns, starting each round
@@ -40,9 +46,6 @@ type trial struct {
 func (tr trial) compare(t *testing.T, works ...work) []series {
 	if *quick {
 		tr.rounds, tr.slice = min(tr.rounds, 3), tr.slice/4
-	}
-	if tr.events == nil {
-		tr.events = new(atomic.Int64)
 	}
 	for _, w := range works {
 		tr.run(t, w)
@@ -64,7 +67,8 @@ func (tr trial) run(t *testing.T, w work) sample {
 	if tr.callers > 1 {
 		settle()
 	}
-	events := tr.events.Load()
+	counter := cmp.Or(w.events, new(atomic.Int64))
+	events := counter.Load()
 	total := cost(t, w.name, func() error {
 		time.AfterFunc(tr.slice, func() { stop.Store(true) })
 		return together(tr.callers, func(int) (err error) {
@@ -77,7 +81,7 @@ func (tr trial) run(t *testing.T, w work) sample {
 		})
 	})
 	n := float64(done.Load())
-	return sample{total.nanos / n, total.allocs / n, total.bytes / n, float64(tr.events.Load()-events) / n}
+	return sample{total.nanos / n, total.allocs / n, total.bytes / n, float64(counter.Load()-events) / n}
 }
 
 // settle waits for the process to stop allocating, so that one work does not pay
@@ -123,26 +127,33 @@ func together(n int, f func(i int) error) error {
 }
 
 // heap is the size of the Go heap's objects, garbage included.
-func heap() float64 {
-	read := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+func heap() float64 { return metric("/memory/classes/heap/objects:bytes") }
+
+// held is the heap and the goroutines' stacks.
+func held() float64 { return heap() + metric("/memory/classes/heap/stacks:bytes") }
+
+func metric(name string) float64 {
+	read := []metrics.Sample{{Name: name}}
 	metrics.Read(read)
 	return float64(read[0].Value.Uint64())
 }
 
-// peakHeap watches the heap while f runs.
-func peakHeap(f func()) (peak float64) {
+// peakHeld is the most that the process held while f ran, above what it held before.
+func peakHeld(f func()) float64 {
+	runtime.GC()
+	before, peak := held(), 0.0
 	var stop atomic.Bool
 	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer stop.Store(true)
-	runtime.GC()
 	watcher.Go(func() {
 		for last := false; !last; time.Sleep(2 * time.Millisecond) {
-			last, peak = stop.Load(), max(peak, heap())
+			last, peak = stop.Load(), max(peak, held())
 		}
 	})
+	defer stop.Store(true) // also if f fails the test
 	f()
-	return // the watcher has the last word
+	stop.Store(true)
+	watcher.Wait()
+	return peak - before
 }
 
 func (s series) median() sample {

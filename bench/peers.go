@@ -44,13 +44,13 @@ func stripeBackend(t *testing.T, l link, s settings) stripe.Backend {
 func newStripe(t *testing.T, l link, s settings) withdraw {
 	backend := stripeBackend(t, l, s)
 	headers := http.Header{"X-Api-Key": {apiKey}, "Content-Type": {"application/json"}}
-	return func(ctx context.Context, key string) (string, error) {
-		body, err := json.Marshal(&thePayout)
+	return func(ctx context.Context, o order) (string, error) {
+		body, err := json.Marshal(&o.Transfer)
 		if err != nil {
 			return "", err
 		}
 		var out stripeReceipt
-		params := &stripe.Params{Context: ctx, IdempotencyKey: &key, Headers: headers}
+		params := &stripe.Params{Context: ctx, IdempotencyKey: &o.Key, Headers: headers}
 		err = backend.CallRaw(http.MethodPost, withdrawalPath, apiKey, body, params, &out)
 		return out.ID, err
 	}
@@ -63,9 +63,9 @@ func newResty(t *testing.T, l link, s settings) withdraw {
 		AddRetryCondition(func(resp *resty.Response, err error) bool { return err != nil || resp.StatusCode() >= 500 })
 	client.SetRetryWaitTime(cmp.Or(s.firstWait, client.RetryWaitTime))
 	client.SetTransport(l.transport(t, client.GetClient().Transport.(*http.Transport), s))
-	return func(ctx context.Context, key string) (string, error) {
+	return func(ctx context.Context, o order) (string, error) {
 		var out receipt
-		resp, err := client.R().SetContext(ctx).SetHeader("Idempotency-Key", key).SetBody(&thePayout).SetResult(&out).Post(withdrawalPath)
+		resp, err := client.R().SetContext(ctx).SetHeader("Idempotency-Key", o.Key).SetBody(&o.Transfer).SetResult(&out).Post(withdrawalPath)
 		if err == nil && !resp.IsSuccess() {
 			err = fmt.Errorf("HTTP %d", resp.StatusCode())
 		}
@@ -79,8 +79,8 @@ func newRetryable(t *testing.T, l link, s settings) withdraw {
 	client.RetryMax = cmp.Or(s.retries, client.RetryMax)
 	client.RetryWaitMin = cmp.Or(s.firstWait, client.RetryWaitMin)
 	client.HTTPClient.Transport = l.transport(t, client.HTTPClient.Transport.(*http.Transport), s)
-	return func(ctx context.Context, key string) (string, error) {
-		body, err := json.Marshal(&thePayout)
+	return func(ctx context.Context, o order) (string, error) {
+		body, err := json.Marshal(&o.Transfer)
 		if err != nil {
 			return "", err
 		}
@@ -88,13 +88,7 @@ func newRetryable(t *testing.T, l link, s settings) withdraw {
 		if err != nil {
 			return "", err
 		}
-		setHeaders(req.Header, key)
-		answer, err := readSuccess(client.Do(req)) //nolint:bodyclose // readSuccess closes it
-		if err != nil {
-			return "", err
-		}
-		var out receipt
-		err = json.Unmarshal(answer, &out)
-		return out.ID, err
+		setHeaders(req.Header, o.Key)
+		return idIn(readSuccess(client.Do(req))) //nolint:bodyclose // readSuccess closes it
 	}
 }

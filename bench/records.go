@@ -39,7 +39,7 @@ func sweepTable(t *testing.T, tab *table, open, settled int, listAndPrune bool) 
 	fill(t, d, open, settled)
 
 	step := func(name string, want int, do func() (int, error)) (s sample, peak float64) {
-		peak = peakHeap(func() {
+		peak = peakHeld(func() {
 			s = cost(t, fmt.Sprintf("%s %d+%d", name, open, settled), func() error {
 				got, err := do()
 				return errors.Join(err, wantCount("records", got, want))

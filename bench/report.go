@@ -15,6 +15,7 @@ import (
 // report collects the tables, and the targets that they are judged by.
 type report struct {
 	targets    table
+	comparison table // payonce and what a merchant would otherwise pick
 	tables     []*table
 	unfinished []string
 }
@@ -65,7 +66,7 @@ func (f figure) String() string {
 	switch {
 	case f.measured == math.Trunc(f.measured):
 		return count(int(f.measured))
-	case number(f.measured) == number(f.limit):
+	case f.measured != f.limit && number(f.measured) == number(f.limit):
 		return fmt.Sprintf("%.4f", f.measured)
 	}
 	return number(f.measured)
@@ -89,7 +90,8 @@ func (r *report) summary() string {
 	r.targets.title, r.targets.columns = "Summary", []string{"Work", "Target", "Measured", "Met"}
 	r.targets.note = fmt.Sprintf("%s, %d cores, %s/%s, %s.%s", cpuModel(), runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH,
 		runtime.Version(), sized("", " A quick run: the figures are rough and the sizes small."))
-	text := r.targets.String()
+	r.comparison.title, r.comparison.columns = "Comparison", []string{"", "payonce", "stripe-go", "DBOS", "River"}
+	text := r.comparison.String() + r.targets.String()
 	if len(r.unfinished) > 0 {
 		text += "\n**Failed, or skipped for want of a database server: " + strings.Join(r.unfinished, ", ") + ".**\n"
 	}

@@ -34,9 +34,9 @@ func benchSockets(t *testing.T, r *report) {
 				server := serveTLS(t, i+1, &connections)
 				var works []work
 				for _, c := range contenders {
-					works = append(works, c.work(t, server, sameKey))
+					works = append(works, c.work(t, server, sameKey).counting(&connections))
 				}
-				results := trial{callers: callers, rounds: 7, slice: 250 * time.Millisecond, events: &connections}.compare(t, works...)
+				results := trial{callers: callers, rounds: 7, slice: 250 * time.Millisecond}.compare(t, works...)
 				for i, s := range results {
 					tab.row(protocol, count(callers), works[i].name, s.perSecond(), number(s.over(results[sdkAt])), number(1000*s.median().events))
 				}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
 )
 
@@ -30,10 +32,11 @@ type scenario struct {
 type tally struct {
 	name               string
 	calls, succeeded   int
+	unknown, limited   int // calls that ended so, and 429s
 	effects, duplicate int
 	latencies          []time.Duration // in order, of every call
 	lastEnd            time.Duration
-	arrivals           []time.Duration
+	arrivals, paid     []time.Duration // when each request came, and each effect
 }
 
 func (s scenario) play(t *testing.T, c contender) tally {
@@ -43,27 +46,34 @@ func (s scenario) play(t *testing.T, c contender) tally {
 		s.faults(n.sim)
 		call := c.connect(t, s.connect(t, n))
 
-		ids := make([]string, out.calls)
+		ids, errs := make([]string, out.calls), make([]error, out.calls)
 		out.latencies = make([]time.Duration, out.calls)
 		_ = together(s.callers, func(caller int) error {
 			time.Sleep(s.spread * time.Duration(caller) / time.Duration(s.callers))
 			for i := caller; i < out.calls; i += s.callers {
 				start := time.Now()
-				if id, err := call(t.Context(), strconv.Itoa(i)); err == nil {
-					ids[i] = id
-				}
+				ids[i], errs[i] = call(t.Context(), orderFor(strconv.Itoa(i)))
 				out.latencies[i] = time.Since(start)
 			}
 			return nil
 		})
 		out.lastEnd, out.arrivals, out.effects = time.Since(n.start), n.arrivals, n.sim.Withdrawals()
 		slices.Sort(out.latencies)
+		out.limited = n.sim.RateLimited()
+		for _, effect := range n.sim.AllEffects() {
+			out.paid = append(out.paid, effect.Time.Sub(n.start))
+		}
 
 		out.duplicate = out.effects
 		for i, id := range ids {
 			effects := n.sim.Effects(strconv.Itoa(i))
 			out.duplicate -= min(len(effects), 1)
-			if id != "" {
+			switch {
+			case errors.Is(errs[i], payonce.ErrOutcomeUnknown):
+				out.unknown++
+			case errors.Is(errs[i], payonce.ErrNotExecuted):
+				require.Empty(t, effects, "a withdrawal was reported as not executed")
+			case errs[i] == nil:
 				out.succeeded++
 				require.NotEmpty(t, effects, "%s reported a withdrawal that never happened", c.name)
 				require.Equal(t, effects[0].ID, id, c.name)

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/payoncetest"
+)
+
+// provision is a provider's rate limit and how long it takes to answer.
+type provision struct {
+	perSecond   int
+	latency     time.Duration
+	fixedWindow bool
+}
+
+var provisions = []provision{
+	{5, time.Second, false},
+	{20, 300 * time.Millisecond, false},
+	{20, 300 * time.Millisecond, true},
+	{100, 50 * time.Millisecond, false},
+}
+
+// overload starts calls at three times the limit, for a length of time.
+func (p provision) overload(retryAfter, length time.Duration) scenario {
+	return scenario{callers: 3 * p.perSecond * int(length.Seconds()), callsEach: 1, spread: length, connect: direct, faults: func(sim *payoncetest.Simulator) {
+		sim.SetRateLimit(payoncetest.RateLimit{PerSecond: p.perSecond, RetryAfter: retryAfter, FixedWindow: p.fixedWindow})
+		sim.SetLatency(p.latency - roundTrip)
+	}}
+}
+
+// remembering has a KeyStore, without which no caller's key is provably not executed.
+func remembering() contender {
+	return contender{name: "payonce", build: func(t *testing.T, l link, _ settings) withdraw {
+		return withdrawWith(l.client(t, payonce.Config{KeyStore: payoncetest.NewMemoryStore()}))
+	}}
+}
+
+func benchLimit(t *testing.T, r *report) {
+	length := sized(5*time.Minute, 100*time.Second) // longer than a call may take
+	tab := r.table("Three times a rate limit", fmt.Sprintf("Calls start evenly for %s of virtual time. The limit's use is counted over that time.", length),
+		"Limit", "Latency", "Retry-After", "Client", "Calls", "Succeeded", "Unknown", "429s", "Limit used")
+
+	// worst plays every provision, and gives the worst of each measure.
+	worst := func(client func(provision) contender, retryAfter time.Duration) (unknown, used, limited float64) {
+		used = math.Inf(1)
+		for _, p := range provisions {
+			o := p.overload(retryAfter, length).play(t, client(p))
+			inTime, _ := slices.BinarySearch(o.paid, length)
+			share := 100 * float64(inTime) / (float64(p.perSecond) * length.Seconds())
+			unknown, used, limited = max(unknown, 100*float64(o.unknown)/float64(o.calls)), min(used, share), max(limited, float64(o.limited))
+
+			limit := count(p.perSecond) + " a second"
+			if p.fixedWindow {
+				limit += ", fixed window"
+			}
+			tab.row(limit, p.latency.String(), retryAfter.String(), o.name, count(o.calls), count(o.succeeded), count(o.unknown), count(o.limited), number(share)+"%")
+			require.Zero(t, o.duplicate)
+		}
+		return unknown, used, limited
+	}
+
+	plain := func(provision) contender { return remembering() }
+	unknownTold, usedTold, _ := worst(plain, time.Second)
+	unknownUntold, usedUntold, _ := worst(plain, 0)
+	const name = "Three times a rate limit, with / without `Retry-After`"
+	r.atMost(name, "%s%% of calls unknown", figure{0.1, unknownTold}, figure{0.1, unknownUntold})
+	r.atLeast(name, "%s%% of the limit used", figure{90, usedTold}, figure{90, usedUntold})
+}
