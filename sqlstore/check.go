@@ -1,8 +1,6 @@
 package sqlstore
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/payonce/payonce"
@@ -17,11 +15,23 @@ const (
 func checkRecord(r payonce.Record) error {
 	switch {
 	case !validID(r.ID):
-		return fmt.Errorf("a record's ID must be 1 to %d bytes of printable ASCII with no space", maxIDBytes)
-	case len(r.Label) > maxLabelBytes || strings.ContainsFunc(r.Label, notInLabel):
-		return fmt.Errorf("a record's label must be at most %d lower-case letters and underscores", maxLabelBytes)
+		return permanentf("a record's ID must be 1 to %d bytes of printable ASCII with no space", maxIDBytes)
 	case len(r.Data) == 0:
-		return errors.New("a record's data must not be empty")
+		return permanentf("a record's data must not be empty")
+	}
+	return checkLabel(r.Label)
+}
+
+func checkQuery(q payonce.Query) error {
+	if q.Limit < 1 {
+		return permanentf("the limit is %d, and must be at least 1", q.Limit)
+	}
+	return checkLabel(q.Label)
+}
+
+func checkLabel(label string) error {
+	if len(label) > maxLabelBytes || strings.ContainsFunc(label, notInLabel) {
+		return permanentf("a record's label must be at most %d lower-case letters and underscores", maxLabelBytes)
 	}
 	return nil
 }

@@ -1,111 +1,126 @@
 package sqlstore
 
 import (
-	"bytes"
 	"context"
-	"database/sql"
-	"time"
-
-	"github.com/payonce/payonce"
+	"errors"
+	"slices"
+	"strings"
 )
 
-// writeShared commits a write together with any others that are waiting, so
-// that they share one flush to disk. Nothing waits for a batch to fill.
-func (s *Store) writeShared(ctx context.Context, stmt statement, r payonce.Record) (bool, error) {
-	r.Data = bytes.Clone(r.Data) // the worker may still need it after a cancelled caller has returned
-	w := &queuedWrite{stmt: stmt, args: writeArgs(stmt, r), size: len(r.Data), done: make(chan struct{})}
-	if s.queue.add(w) {
-		go s.drain()
-	}
-	return s.queue.wait(ctx, w)
-}
+var errRowLocked = errors.New("another transaction has locked the record")
 
-// drain commits batches until the queue is empty.
-func (s *Store) drain() {
-	var (
-		again    []*queuedWrite
-		blocked  error
-		failures int
-	)
-	for {
-		ctx, batch := s.queue.next(again, blocked)
-		if len(batch) == 0 {
-			return
-		}
-		if pause := s.courtesy.due(time.Now()); pause > 0 {
-			sleep(ctx, pause)
-		}
-		start := time.Now()
-		err := s.writing.do(ctx, func() error { return s.commit(ctx, batch, blocked != nil) })
-		if s.dialect.contended.match(err) {
-			sleep(ctx, retryPause(failures))
-			again, blocked, failures = batch, err, failures+1
-			continue
-		}
-		s.courtesy.held(start, time.Now())
-		again, blocked, failures = settle(batch, err), nil, 0
+// commitBatch commits writes of one kind together, and gives each its own
+// result. A write is run a second time only if the first provably had no effect.
+func (s *Store) commitBatch(ctx context.Context, batch []*request) {
+	batch = onePerID(batch)
+	if len(batch) > 1 && batch[0].kind == kindInsert && s.limits.Load().insertsWait {
+		batch = s.finishLosers(ctx, batch)
+	}
+	if len(batch) > 0 {
+		s.commit(ctx, batch)
 	}
 }
 
-// commit runs a batch and notes in each write whether it changed a row.
-func (s *Store) commit(ctx context.Context, batch []*queuedWrite, contended bool) (err error) {
-	// A lone write is quickest with no transaction around it, but only a
-	// transaction can wait for readers to leave.
-	if w := batch[0]; len(batch) == 1 && !contended {
-		w.changed, err = s.exec(ctx, w.stmt, w.args)
-		return err
-	}
-	reachedCommit := false
-	err = s.transact(ctx, func(conn *sql.Conn) error {
-		// With the lock held these do not wait, and a context that can end
-		// would cost the driver a goroutine for each.
-		err := s.execBatch(context.WithoutCancel(ctx), conn, batch)
-		reachedCommit = err == nil
-		return err
-	})
-	if err != nil && reachedCommit && !s.dialect.contended.match(err) {
-		for _, w := range batch {
-			if w.changed {
-				w.doubt = err
-			}
+// onePerID keeps the first write to each ID. It sorts them, so that batches take
+// their locks in one order and cannot deadlock.
+func onePerID(batch []*request) []*request {
+	slices.SortStableFunc(batch, func(a, b *request) int { return strings.Compare(a.record.ID, b.record.ID) })
+	kept := batch[:1]
+	for _, r := range batch[1:] {
+		switch first := kept[len(kept)-1]; {
+		case r.record.ID != first.record.ID:
+			kept = append(kept, r)
+		case r.record.Version == first.record.Version:
+			first.rivals = append(first.rivals, r)
+		default:
+			r.finish(result{outcome: runAgain})
 		}
 	}
-	return err
+	return kept
 }
 
-func (s *Store) execBatch(ctx context.Context, conn *sql.Conn, batch []*queuedWrite) (err error) {
-	var prepared [statementCount]*sql.Stmt
-	for _, w := range batch {
-		if prepared[w.stmt] == nil {
-			if prepared[w.stmt], err = conn.PrepareContext(ctx, s.dialect.queries[w.stmt]); err != nil {
-				return err
-			}
-			defer prepared[w.stmt].Close() //nolint:errcheck // it only repeats the last run's error
-		}
-		if w.changed, err = rowChanged(prepared[w.stmt].ExecContext(ctx, w.args...)); err != nil {
-			return err
-		}
+func (s *Store) commit(ctx context.Context, batch []*request) {
+	err := s.engine.write(ctx, batch)
+	switch {
+	case err == nil:
+		s.finishCommitted(ctx, batch)
+	case len(batch) > 1 && s.dialect.blamesOneRecord(err):
+		s.commitPart(ctx, batch[:len(batch)/2])
+		s.commitPart(ctx, batch[len(batch)/2:])
+	case s.dialect.contended.match(err):
+		s.finishWrites(batch, result{outcome: rowLocked, err: err})
+	default:
+		s.finishWrites(batch, result{outcome: failed, err: err})
 	}
-	return nil
 }
 
-// settle gives a batch's callers their outcomes. If a batch of several failed,
-// it returns them to be run one by one, so that only the culprit fails.
-func settle(batch []*queuedWrite, err error) (again []*queuedWrite) {
-	if err != nil && len(batch) > 1 {
-		for _, w := range batch {
-			w.alone = true
-		}
-		return batch
+// commitPart commits what is left of a batch. A single write goes back to its
+// caller, since it may be the one that has to wait.
+func (s *Store) commitPart(ctx context.Context, part []*request) {
+	if len(part) > 1 {
+		s.commit(ctx, part)
+	} else {
+		s.finishWrites(part, result{outcome: runAlone})
 	}
-	for _, w := range batch {
-		switch {
-		case err != nil:
-			w.changed, w.err = false, err
-		case !w.changed:
-			w.err = w.doubt // if set, the write may have lost only to itself
+}
+
+// finishCommitted finishes the writes that a statement decided, and finds out
+// why it passed over the rest.
+func (s *Store) finishCommitted(ctx context.Context, batch []*request) {
+	var passedOver []*request
+	for _, r := range batch {
+		if r.outcome == undecided {
+			passedOver = append(passedOver, r)
+		} else {
+			s.finishWrite(r, r.result)
 		}
-		close(w.done)
 	}
-	return nil
+	if len(passedOver) == 0 {
+		return
+	}
+	if rest := s.finishLosers(ctx, passedOver); len(rest) < len(passedOver) {
+		s.commitPart(ctx, rest)
+	} else {
+		s.finishWrites(rest, result{outcome: rowLocked, err: errRowLocked})
+	}
+}
+
+// finishLosers reads the stored records, finishes the writes that cannot win
+// against them, and returns the others. None of the writes may have been made.
+func (s *Store) finishLosers(ctx context.Context, batch []*request) (rest []*request) {
+	stored, err := s.getMany(ctx, recordIDs(batch))
+	if err != nil {
+		s.finishWrites(batch, result{outcome: runAlone})
+		return nil
+	}
+	for _, r := range batch {
+		old, exists := stored[r.record.ID]
+		if r.kind == kindInsert && !exists || r.kind == kindSwap && exists && old.Version == r.record.Version-1 {
+			rest = append(rest, r)
+		} else {
+			s.finishWrite(r, result{outcome: lost})
+		}
+	}
+	return rest
+}
+
+func (s *Store) finishWrites(batch []*request, res result) {
+	for _, r := range batch {
+		s.finishWrite(r, res)
+	}
+}
+
+// finishWrite finishes a write and its rivals. Whether it won or lost, they lose.
+func (s *Store) finishWrite(r *request, res result) {
+	theirs := res
+	switch {
+	case res.outcome == won:
+		theirs.outcome = lost
+	case res.outcome == runAlone, res.outcome == failed && s.dialect.badRecord.match(res.err):
+		theirs = result{outcome: runAgain}
+	}
+	for _, rival := range r.rivals {
+		rival.finish(theirs)
+	}
+	r.finish(res)
 }

@@ -1,9 +1,12 @@
 package sqlstore
 
 import (
-	"errors"
+	"context"
+	"database/sql"
 	"fmt"
 	"strings"
+
+	"github.com/payonce/payonce"
 )
 
 // Dialect names the kind of database behind a *sql.DB.
@@ -18,138 +21,149 @@ const (
 
 // String returns "sqlite", "postgres" or "mysql".
 func (d Dialect) String() string {
-	if spec := dialects[d]; spec != nil {
+	if spec := d.describe(true); spec != nil {
 		return spec.name
 	}
 	return fmt.Sprintf("Dialect(%d)", int(d))
 }
 
-// statement names one of the queries that serve the KeyStore methods.
-type statement int
-
-const (
-	insertRecord statement = iota // id, version, label, data
-	swapRecord                    // version, label, data, id, old version
-	getRecord                     // id
-	listAll                       // after, before, limit
-	listByLabel                   // label, after, before, limit
-	statementCount
-)
+// describe returns nil for an unknown dialect.
+func (d Dialect) describe(durable bool) *dialect {
+	switch d {
+	case SQLite:
+		return sqliteDialect(durable)
+	case Postgres:
+		return postgresDialect(durable)
+	case MySQL:
+		return mysqlDialect()
+	}
+	return nil
+}
 
 // dialect is everything that differs between databases.
 type dialect struct {
-	name    string
-	queries [statementCount]string
+	name      string
+	newEngine func(*pool, *dialect) engine
+	// maxStatements bounds the reads, and the writes, that run at once.
+	maxStatements int
 
+	// The statements for one record or page, with their arguments.
+	insert      string // id, version, label, data
+	swap        string // version, label, data, id, old version
+	get         string // id
+	listAll     string // after, before, limit
+	listByLabel string // label, after, before, limit
+	// prepare is set where the driver keeps no statement cache of its own.
+	prepare bool
+
+	getMany func(ids []string) statement
+	// writeMany is [engine.write] for several records, on a connection.
+	writeMany func(context.Context, querier, []*request) error
+	// beforeWrite makes the next commit on a SQLite connection durable.
+	beforeWrite []string
+
+	// checkSettings refuses a database that would lose or misreport writes.
+	checkSettings func(context.Context, *Store) (limits, error)
 	// countSchemaTables gives 1 if payonce_schema exists, and otherwise 0.
 	countSchemaTables string
-	// settings gives whether autocommit is on and the most bytes in a
-	// statement. It is empty where neither can get in the way.
-	settings string
-	// pathless gives whether the database was opened with an empty path. It is
-	// empty where there is no such thing.
-	pathless string
 	// begin opens a transaction in which the schema can be changed safely.
 	begin []string
 
-	// prepare is set where the driver keeps no statement cache of its own.
-	prepare bool
-	// oneWriter is set where a write locks the whole database.
-	oneWriter bool
-
-	// contended lists the errors of a statement that had no effect because of
-	// a rival, and can simply be run again.
-	contended errorMarks
-	// duplicate lists the errors by which an insert says that the ID is taken.
-	duplicate errorMarks
+	// After any of these errors the statement is known to have had no effect.
+	contended     errorMarks // a rival was in the way
+	duplicate     errorMarks // an insert's ID is taken
+	badRecord     errorMarks // the database will not take, or cannot read, some record
+	badSetup      errorMarks // the table or a privilege is missing
+	readOnly      errorMarks // the connection cannot write
+	lostStatement errorMarks // a pooler moved the session away from its prepared statements
 }
 
-// selectPage leaves out data over 32 KiB, so that a page stays small.
-const selectPage = `SELECT id, version, label, CASE WHEN length(data) <= 32768 THEN data END FROM payonce_operations `
+// limits is what a server's settings mean for writes.
+type limits struct {
+	maxData int // 0 where the server sets no limit that matters
+	// insertsWait is set if an insert cannot be kept from waiting for a lock on
+	// the record that has its ID.
+	insertsWait bool
+}
 
-// The queries that SQLite and MySQL spell alike.
+type statement struct {
+	query string
+	args  []any
+}
+
+// querier is a pool, or one of its connections.
+type querier interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
 const (
-	plainInsert  = `INSERT INTO payonce_operations (id, version, label, data) VALUES (?, ?, ?, ?)`
+	selectRecord = `SELECT id, version, label, data FROM payonce_operations `
+	// selectPage leaves out data over 32 KiB, so that a page stays small.
+	selectPage = `SELECT id, version, label, CASE WHEN length(data) <= 32768 THEN data END FROM payonce_operations `
+	insertInto = `INSERT INTO payonce_operations (id, version, label, data) `
+
+	// orReplicaMark, followed by a condition, adds a row whose ID is replicaMark.
+	orReplicaMark = ` UNION ALL SELECT '` + replicaMark + `', 0, '', NULL `
+	replicaMark   = "on a replica" // no valid ID has a space
+
+	// SQLite and MySQL spell these alike.
+	plainInsert  = insertInto + `VALUES (?, ?, ?, ?)`
 	plainSwap    = `UPDATE payonce_operations SET version = ?, label = ?, data = ? WHERE id = ? AND version = ?`
-	plainGet     = `SELECT id, version, label, data FROM payonce_operations WHERE id = ?`
 	plainIDRange = `id > ? AND id < ? ORDER BY id LIMIT ?`
 )
 
-var dialects = map[Dialect]*dialect{
-	SQLite: {
-		name: "sqlite",
-		queries: [...]string{
-			insertRecord: plainInsert + ` ON CONFLICT (id) DO NOTHING`,
-			swapRecord:   plainSwap,
-			getRecord:    plainGet,
-			listAll:      selectPage + `WHERE ` + plainIDRange,
-			listByLabel:  selectPage + `INDEXED BY payonce_operations_label WHERE label <> '' AND label = ? AND ` + plainIDRange,
-		},
-		countSchemaTables: `SELECT count(*) FROM sqlite_master WHERE name = 'payonce_schema'`,
-		// An empty path gives a temporary file. If options follow it, the driver
-		// takes them for the name of a file in the working directory.
-		// ":memory:" has no file either, but nobody gets that from an unset variable.
-		pathless: `SELECT file = '' AND journal_mode <> 'memory' OR file GLOB '*/[?]*=*'
-			FROM pragma_database_list, pragma_journal_mode WHERE name = 'main'`,
-		begin:     []string{`BEGIN IMMEDIATE`},
-		prepare:   true,
-		oneWriter: true,
-		// SQLite's own words for SQLITE_BUSY and SQLITE_LOCKED.
-		contended: errorMarks{"database is locked", "database table is locked"},
-	},
-	Postgres: {
-		name: "postgres",
-		queries: [...]string{
-			insertRecord: `INSERT INTO payonce_operations (id, version, label, data) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO NOTHING`,
-			swapRecord:   `UPDATE payonce_operations SET version = $1, label = $2, data = $3 WHERE id = $4 AND version = $5`,
-			getRecord:    `SELECT id, version, label, data FROM payonce_operations WHERE id = $1`,
-			listAll:      selectPage + `WHERE id > $1 AND id < $2 ORDER BY id LIMIT (SELECT $3::bigint)`,
-			// With "label = $1" the primary key would give the order too, and the
-			// planner may then walk the whole table. A limit that it cannot see
-			// keeps it from sorting every match for each page.
-			listByLabel: selectPage + `WHERE label <> '' AND label = ANY (ARRAY[$1::text]) AND id > $2 AND id < $3 ORDER BY label, id LIMIT (SELECT $4::bigint)`,
-		},
-		countSchemaTables: `SELECT count(to_regclass('payonce_schema'))`,
-		// IF NOT EXISTS alone fails in a race. The lock's number is "payonce" in ASCII.
-		begin: []string{`BEGIN`, `SELECT pg_advisory_xact_lock(31632371580035941)`},
-		// A serialization failure, under a stricter default isolation level; a deadlock.
-		contended: errorMarks{"40001", "40P01"},
-	},
-	MySQL: {
-		name: "mysql",
-		queries: [...]string{
-			// IGNORE would hide other errors, and under clientFoundRows ON
-			// DUPLICATE KEY counts one row whether or not it inserted.
-			insertRecord: plainInsert,
-			swapRecord:   plainSwap,
-			getRecord:    plainGet,
-			listAll:      selectPage + `FORCE INDEX (PRIMARY) WHERE ` + plainIDRange,
-			listByLabel:  selectPage + `FORCE INDEX (payonce_operations_label) WHERE label = ? AND ` + plainIDRange,
-		},
-		countSchemaTables: `SELECT count(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'payonce_schema'`,
-		settings:          `SELECT @@autocommit, @@max_allowed_packet`,
-		begin:             []string{`BEGIN`},
-		prepare:           true,
-		contended:         errorMarks{"Error 1213"}, // a deadlock
-		duplicate:         errorMarks{"Error 1062"},
-	},
+// plainGetMany selects by a list of placeholders.
+func plainGetMany(ids []string, suffix string) statement {
+	args := make([]any, len(ids))
+	for i, id := range ids {
+		args[i] = id
+	}
+	return statement{selectRecord + `WHERE id IN (` + repeat(`?`, `, `, len(ids)) + `)` + suffix, args}
 }
 
-// errorMarks recognizes a driver's errors without importing its types. A mark
-// is the SQLSTATE of an error that has one, or else the start of its text.
-type errorMarks []string
+// repeat joins n copies of item.
+func repeat(item, separator string, n int) string {
+	return item + strings.Repeat(separator+item, n-1)
+}
 
-func (marks errorMarks) match(err error) bool {
-	for ; err != nil; err = errors.Unwrap(err) {
-		text := err.Error()
-		if coded, ok := err.(interface{ SQLState() string }); ok {
-			text = coded.SQLState()
-		}
-		for _, mark := range marks {
-			if strings.HasPrefix(text, mark) {
-				return true
-			}
-		}
+func (d *dialect) listPage(q payonce.Query) statement {
+	bounds := []any{asciiBound(q.After), asciiBound(q.Before), q.Limit}
+	if q.Label == "" {
+		return statement{d.listAll, bounds}
 	}
-	return false
+	return statement{d.listByLabel, append([]any{q.Label}, bounds...)}
+}
+
+// writeOne runs a single write and sets its outcome.
+func (d *dialect) writeOne(ctx context.Context, q querier, w *request) error {
+	r := w.record
+	s := statement{d.insert, []any{r.ID, r.Version, r.Label, r.Data}}
+	if w.kind == kindSwap {
+		s = statement{d.swap, []any{r.Version, r.Label, r.Data, r.ID, r.Version - 1}}
+	}
+	changed, err := d.exec(ctx, q, s)
+	w.outcome = lost
+	if changed > 0 {
+		w.outcome = won
+	}
+	return err
+}
+
+// exec returns how many rows a write changed: none, if an ID was taken.
+func (d *dialect) exec(ctx context.Context, q querier, s statement) (int64, error) {
+	res, err := q.ExecContext(ctx, s.query, s.args...)
+	switch {
+	case d.duplicate.match(err):
+		return 0, nil
+	case err != nil:
+		return 0, err
+	}
+	return res.RowsAffected()
+}
+
+// blamesOneRecord reports whether a batch was refused, with no effect, for a
+// reason that may concern only one of its records.
+func (d *dialect) blamesOneRecord(err error) bool {
+	return d.contended.match(err) || d.badRecord.match(err)
 }

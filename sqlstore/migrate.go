@@ -4,8 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"embed"
-	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 )
 
@@ -20,7 +20,7 @@ var schemaFiles embed.FS
 // the next version. A released script never changes. The same scripts are in
 // this package's schema directory.
 func (d Dialect) Migrations() []string {
-	if spec := dialects[d]; spec != nil {
+	if spec := d.describe(true); spec != nil {
 		return spec.migrations()
 	}
 	return nil
@@ -41,14 +41,14 @@ func (d *dialect) migrations() []string {
 // from many processes at once, and to run again after a crash. On an up-to-date
 // database it only reads. It refuses a schema made by a newer release.
 func (s *Store) Migrate(ctx context.Context) error {
-	return describe(ctx, "migrate", s.migrate(ctx))
+	return s.methodError(ctx, "migrate", s.migrate(ctx))
 }
 
 func (s *Store) migrate(ctx context.Context) error {
 	if err := s.checkArguments(); err != nil {
 		return err
 	}
-	if err := s.readSettings(ctx); err != nil {
+	if err := s.checkSettings(ctx); err != nil {
 		return err
 	}
 	version, err := s.schemaVersion(ctx)
@@ -56,10 +56,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	for _, script := range s.dialect.migrations()[version:] {
-		err := s.retry(ctx, func() error {
-			return s.transact(ctx, func(conn *sql.Conn) error { return runScript(ctx, conn, script) })
-		})
-		if err != nil {
+		if err := s.dialect.retry(ctx, func() error { return s.runScript(ctx, script) }); err != nil {
 			return err
 		}
 	}
@@ -67,31 +64,28 @@ func (s *Store) migrate(ctx context.Context) error {
 }
 
 // runScript sends one statement at a time, which every driver accepts.
-func runScript(ctx context.Context, conn *sql.Conn, script string) error {
-	for query := range strings.SplitSeq(script, ";") {
-		if query = strings.TrimSpace(query); query == "" {
-			continue
-		}
-		if _, err := conn.ExecContext(ctx, query); err != nil {
-			return err
-		}
-	}
-	return nil
+func (s *Store) runScript(ctx context.Context, script string) error {
+	queries := strings.Split(strings.TrimSuffix(strings.TrimSpace(script), ";"), ";")
+	return s.pool.withConn(ctx, func(conn *sql.Conn) error {
+		return transact(ctx, conn, slices.Concat(s.dialect.beforeWrite, s.dialect.begin), func(commit func() error) error {
+			if err := execAll(ctx, conn, queries); err != nil {
+				return err
+			}
+			return commit()
+		})
+	})
 }
 
 // schemaVersion returns the database's schema version, 0 if it has none, or an
 // error if it is newer than this release.
 func (s *Store) schemaVersion(ctx context.Context) (int, error) {
-	var version int
-	err := s.retry(ctx, func() error {
-		var tables int
-		if err := s.db.QueryRowContext(ctx, s.dialect.countSchemaTables).Scan(&tables); err != nil || tables == 0 {
-			return err
-		}
-		return s.db.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM payonce_schema WHERE version > 0`).Scan(&version)
-	})
+	var tables, version int
+	if err := readRow(ctx, s.engine, s.dialect.countSchemaTables, &tables); err != nil || tables == 0 {
+		return 0, err
+	}
+	err := readRow(ctx, s.engine, `SELECT coalesce(max(version), 0) FROM payonce_schema WHERE version > 0`, &version)
 	if known := len(s.dialect.migrations()); err == nil && version > known {
-		err = fmt.Errorf("the database has schema version %d, newer than this release's %d: upgrade payonce", version, known)
+		err = permanentf("the database has schema version %d, newer than this release's %d: upgrade payonce", version, known)
 	}
 	return version, err
 }

@@ -2,22 +2,21 @@ package sqlstore
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"fmt"
-	"runtime"
+	"time"
 )
 
-// packetOverhead is room in a MySQL packet for everything but a record's data.
-const packetOverhead = 1024
+// recheckEvery is how soon the store notices that a setting was lowered, or that
+// a failover led to a server with other settings.
+const recheckEvery = time.Minute
 
 // checkArguments reports what was wrong with the call to New.
 func (s *Store) checkArguments() error {
 	switch {
-	case s == nil || s.db == nil:
-		return errors.New("no database: pass an open *sql.DB to sqlstore.New")
+	case s == nil || s.pool == nil:
+		return permanentf("no database: pass an open *sql.DB to sqlstore.New")
 	case s.dialect == nil:
-		return errors.New("unknown dialect: pass sqlstore.SQLite, Postgres or MySQL to sqlstore.New")
+		return permanentf("unknown dialect: pass sqlstore.SQLite, Postgres or MySQL to sqlstore.New")
 	}
 	return nil
 }
@@ -29,13 +28,13 @@ func (s *Store) open(ctx context.Context) error {
 		return err
 	}
 	if s.opened.Load() {
-		return ctx.Err()
+		return s.recheck(ctx)
 	}
 	return s.opening.do(ctx, func() error {
 		if s.opened.Load() {
 			return nil
 		}
-		if err := s.readSettings(ctx); err != nil {
+		if err := s.checkSettings(ctx); err != nil {
 			return err
 		}
 		version, err := s.schemaVersion(ctx)
@@ -43,7 +42,7 @@ func (s *Store) open(ctx context.Context) error {
 			return err
 		}
 		if want := len(s.dialect.migrations()); version < want {
-			return fmt.Errorf("the database has schema version %d and needs %d: call Store.Migrate first", version, want)
+			return permanentf("the database has schema version %d and needs %d: call Store.Migrate first", version, want)
 		}
 		if err := s.prepare(ctx); err != nil {
 			return err
@@ -53,66 +52,53 @@ func (s *Store) open(ctx context.Context) error {
 	})
 }
 
-// prepare prepares the statements that are not prepared yet. The database
-// holds them until it is closed or the store is garbage.
 func (s *Store) prepare(ctx context.Context) error {
-	for i, query := range s.dialect.queries {
-		if !s.dialect.prepare || s.prepared[i] != nil {
-			continue
-		}
-		err := s.retry(ctx, func() (err error) {
-			s.prepared[i], err = s.db.PrepareContext(ctx, query)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		runtime.AddCleanup(s, func(stmt *sql.Stmt) { _ = stmt.Close() }, s.prepared[i])
-	}
-	return nil
-}
-
-// readSettings learns the server's size limit, and refuses connections on
-// which a write would be reported but never committed.
-func (s *Store) readSettings(ctx context.Context) error {
-	if s.dialect.pathless != "" {
-		return s.refusePathless(ctx)
-	}
-	if s.dialect.settings == "" {
+	d := s.dialect
+	if !d.prepare {
 		return nil
 	}
-	var autocommit bool
-	var maxPacket int64
-	if err := s.db.QueryRowContext(ctx, s.dialect.settings).Scan(&autocommit, &maxPacket); err != nil {
-		return err
+	for _, query := range []string{d.insert, d.swap, d.get, d.listAll, d.listByLabel} {
+		if err := d.retry(ctx, func() error { return s.pool.prepare(ctx, query) }); err != nil {
+			return err
+		}
 	}
-	if !autocommit {
-		return errors.New("autocommit is off, so records would not be saved: add autocommit=1 to the DSN")
-	}
-	s.maxData.Store(max(maxPacket-packetOverhead, 1))
 	return nil
 }
 
-func (s *Store) refusePathless(ctx context.Context) error {
-	var pathless bool
-	err := s.retry(ctx, func() error { return s.db.QueryRowContext(ctx, s.dialect.pathless).Scan(&pathless) })
-	if err == nil && pathless {
-		return errors.New("the database's path is empty, so records would be lost: give sql.Open a file")
+// recheck has one caller check the settings when that is due, while the others
+// carry on.
+func (s *Store) recheck(ctx context.Context) error {
+	now, due := time.Now(), s.nextCheck.Load()
+	if now.Unix() >= due && s.nextCheck.CompareAndSwap(due, now.Add(recheckEvery).Unix()) {
+		return s.checkSettings(ctx)
+	}
+	return ctx.Err()
+}
+
+// checkSettings learns the database's limits. If it refuses the settings, every
+// call checks them until they are mended.
+func (s *Store) checkSettings(ctx context.Context) error {
+	found, err := s.dialect.checkSettings(ctx, s)
+	if err == nil {
+		s.limits.Store(&found)
+		s.nextCheck.Store(time.Now().Add(recheckEvery).Unix())
+	} else if errors.As(err, new(permanentError)) {
+		s.opened.Store(false)
 	}
 	return err
 }
 
 // checkSize refuses data that the server would answer by dropping the connection.
 func (s *Store) checkSize(ctx context.Context, size int) error {
-	if limit := s.maxData.Load(); limit == 0 || int64(size) <= limit {
+	if limit := s.limits.Load().maxData; limit == 0 || size <= limit {
 		return nil
 	}
 	// The limit may have been raised since it was read.
-	if err := s.readSettings(ctx); err != nil {
+	if err := s.checkSettings(ctx); err != nil {
 		return err
 	}
-	if limit := s.maxData.Load(); int64(size) > limit {
-		return fmt.Errorf("the record has %d bytes and the server takes at most %d: raise its max_allowed_packet to 64M", size, limit)
+	if limit := s.limits.Load().maxData; size > limit {
+		return permanentf("the record has %d bytes and the server takes at most %d: raise its max_allowed_packet to 64M", size, limit)
 	}
 	return nil
 }

@@ -1,102 +1,181 @@
 package sqlstore
 
 import (
+	"container/list"
 	"context"
-	"slices"
 	"sync"
+	"time"
 )
 
-// A batch is bounded so that it holds the database's lock only briefly.
 const (
-	maxBatchWrites = 256
-	maxBatchBytes  = 1 << 20
+	// A batch is bounded so that it holds its locks only briefly.
+	maxBatchRequests = 256
+	maxBatchBytes    = 512 << 10
+
+	// stallAfter is how long a batch may keep others from starting, as it would
+	// on a connection that has silently died.
+	stallAfter = 250 * time.Millisecond
 )
 
-// queuedWrite is an Insert or a Swap that waits for a shared commit.
-type queuedWrite struct {
-	stmt statement
-	args []any
-	size int
-	done chan struct{} // closed once changed and err are final
+// line is one of a queue's waiting lines. They are served in turn, so that no
+// sort of request starves another.
+type line int
 
-	// Only the worker touches these until done is closed.
-	changed bool
-	err     error
-	alone   bool  // it was in a batch that failed, perhaps through its fault
-	doubt   error // the failure of a commit that may have included it
+const (
+	lineInserts line = iota
+	lineSwaps
+	lineGets
+	// Requests in the remaining lines run one to a statement.
+	lineAlone
+	lineLocked
+	lineCount
+)
 
-	left bool // its caller has returned; guarded by the queue's mutex
+// queue makes batches of the requests that arrive while earlier ones run. A
+// request never joins a batch that has started, so a read sees every write that
+// ended before it was queued. An idle queue has no goroutine.
+type queue struct {
+	run        func(context.Context, []*request) // finishes each request
+	readWidth  func() int
+	maxRunning int // counting stalled batches
+
+	mu       sync.Mutex
+	lines    [lineCount]list.List
+	lastLine line
+	waiting  int // requests in the lines
+	width    int // the most active batches
+	running  int // batches, active or stalled
+	active   int // batches that have not stalled
+	inFlight int // requests in active batches
 }
 
-// writeQueue passes writes from their callers to one worker goroutine, which
-// runs only while there are any.
-type writeQueue struct {
-	mu      sync.Mutex
-	pending []*queuedWrite
-	callers int                // how many are waiting
-	running bool               // whether there is a worker
-	cancel  context.CancelFunc // ends the context of the worker's batch
-	blocked error              // why the last batch had to be put back, if it was
+// batch is a set of requests that run together.
+type batch struct {
+	requests []*request
+	size     int
+	callers  int                // how many still wait for it
+	cancel   context.CancelFunc // called when none does
+	active   bool
 }
 
-// add queues w, and reports whether the caller must start the worker.
-func (q *writeQueue) add(w *queuedWrite) (start bool) {
+func (q *queue) init(run func(context.Context, []*request), width func() int, maxRunning int) {
+	q.run, q.readWidth, q.maxRunning, q.width = run, width, maxRunning, 1
+}
+
+// do returns the result of one run of j, or an error as soon as ctx ends.
+func (q *queue) do(ctx context.Context, j job, at line) result {
+	r := &request{job: j, ctx: ctx}
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.pending = append(q.pending, w)
-	q.callers++
-	start, q.running = !q.running, true
-	return start
-}
+	if q.waiting == 0 && q.mayStart(1) {
+		b := q.start([]*request{r})
+		q.mu.Unlock()
+		q.execute(ctx, b)
+		return r.result
+	}
+	r.done = make(chan struct{})
+	r.place = q.lines[at].PushBack(r)
+	q.waiting++
+	q.dispatch()
+	q.mu.Unlock()
 
-// wait returns w's outcome, or an error as soon as ctx ends.
-func (q *writeQueue) wait(ctx context.Context, w *queuedWrite) (changed bool, err error) {
-	finished := false
 	select {
-	case <-w.done:
-		finished, changed, err = true, w.changed, w.err
+	case <-r.done:
+		return r.result
 	case <-ctx.Done():
-		err = ctx.Err()
+		q.leave(r, at)
+		return result{outcome: failed, err: ctx.Err()}
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	w.left = true
-	if q.callers--; q.callers == 0 && q.cancel != nil {
-		q.cancel()
-	}
-	if !finished {
-		q.pending = slices.DeleteFunc(q.pending, func(other *queuedWrite) bool { return other == w })
-		if q.blocked != nil {
-			err = q.blocked
-		}
-	}
-	return changed, err
 }
 
-// next returns the next batch, with a context that ends only when no caller is
-// waiting. It first takes back the writes of the last batch that must run
-// again. After an empty batch the worker must return.
-func (q *writeQueue) next(again []*queuedWrite, blocked error) (context.Context, []*queuedWrite) {
+// leave withdraws a request whose caller has given up.
+func (q *queue) leave(r *request, at line) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.cancel != nil {
-		q.cancel()
+	if r.batch == nil {
+		q.lines[at].Remove(r.place)
+		q.waiting--
+	} else if r.batch.callers--; r.batch.callers == 0 {
+		r.batch.cancel()
 	}
-	again = slices.DeleteFunc(again, func(w *queuedWrite) bool { return w.left })
-	q.pending = slices.Insert(q.pending, 0, again...)
-	if len(q.pending) == 0 {
-		q.pending, q.running, q.cancel, q.blocked = nil, false, nil, nil
-		return nil, nil
+}
+
+// mayStart reports whether to start a batch of n requests. Beside others it must
+// be at least half their size, or a busy queue would break up into single rows.
+func (q *queue) mayStart(n int) bool {
+	return q.running < q.maxRunning && q.active < q.width && 2*n*q.active >= q.inFlight
+}
+
+// dispatch starts as many batches as may run.
+func (q *queue) dispatch() {
+	for q.waiting > 0 && q.mayStart(q.waiting) {
+		b := q.start(q.take())
+		ctx, cancel := context.WithCancel(context.Background())
+		b.cancel = cancel
+		go func() {
+			defer cancel()
+			q.execute(ctx, b)
+		}()
 	}
-	n, size := 1, q.pending[0].size
-	for ; n < min(len(q.pending), maxBatchWrites) && !q.pending[0].alone; n++ {
-		if size += q.pending[n].size; size > maxBatchBytes {
+}
+
+// take removes the next batch's requests from the line whose turn it is.
+func (q *queue) take() []*request {
+	at := (q.lastLine + 1) % lineCount
+	for q.lines[at].Len() == 0 {
+		at = (at + 1) % lineCount
+	}
+	q.lastLine = at
+	waiting := &q.lines[at]
+	most := min(waiting.Len(), maxBatchRequests)
+	if at >= lineAlone {
+		most = 1
+	}
+	requests := make([]*request, 0, most)
+	for size := 0; len(requests) < most; {
+		r := waiting.Front().Value.(*request)
+		if size += len(r.record.Data); size > maxBatchBytes && len(requests) > 0 {
 			break
 		}
+		waiting.Remove(r.place)
+		requests = append(requests, r)
 	}
-	batch := slices.Clone(q.pending[:n])
-	clear(q.pending[:n])
-	ctx, cancel := context.WithCancel(context.Background())
-	q.pending, q.cancel, q.blocked = q.pending[n:], cancel, blocked
-	return ctx, batch
+	q.waiting -= len(requests)
+	return requests
+}
+
+func (q *queue) start(requests []*request) *batch {
+	b := &batch{requests: requests, size: len(requests), callers: len(requests), active: true}
+	for _, r := range requests {
+		r.batch = b
+	}
+	q.running++
+	q.active++
+	q.inFlight += b.size
+	return b
+}
+
+func (q *queue) execute(ctx context.Context, b *batch) {
+	if q.maxRunning > 1 {
+		stall := time.AfterFunc(stallAfter, func() { q.release(b, false) })
+		defer stall.Stop()
+	}
+	defer q.release(b, true)
+	q.run(ctx, b.requests)
+}
+
+// release lets others start in the place of a batch that has stalled or ended.
+func (q *queue) release(b *batch, ended bool) {
+	width := q.readWidth()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if b.active {
+		b.active = false
+		q.active--
+		q.inFlight -= b.size
+	}
+	if ended {
+		q.running--
+	}
+	q.width = width
+	q.dispatch()
 }

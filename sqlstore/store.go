@@ -7,17 +7,21 @@
 //		return err
 //	}
 //
-// Records are as durable as the database's commits. On SQLite the store waits
-// for locks by itself, lets concurrent writers share a commit, and changes no
-// pragma. Give your own statements on that file a busy_timeout.
+// A write that reports true survives a power cut. The store raises SQLite's
+// synchronous and PostgreSQL's synchronous_commit to that end, and refuses a
+// database with a setting that it cannot raise.
+//
+// Concurrent calls share statements and commits, so the store needs only a few
+// of the pool's connections. No call waits for others to join it.
+//
+// An error that trying again cannot mend has a method Permanent that returns true.
 package sqlstore
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
-	"runtime"
 	"sync/atomic"
 
 	"github.com/payonce/payonce"
@@ -26,68 +30,103 @@ import (
 // Store keeps records in the table payonce_operations. It is safe for use by
 // many goroutines and processes at once, and needs no closing.
 type Store struct {
-	db      *sql.DB
+	pool    *pool
 	dialect *dialect
+	engine  engine
+	durable bool
 
-	opening  gate
-	opened   atomic.Bool
-	prepared [statementCount]*sql.Stmt // set before opened, if the dialect asks for it
-	maxData  atomic.Int64              // 0 where the server sets no limit that matters
+	reads, writes queue
 
-	// Used only where the dialect has one writer.
-	reading, writing gate
-	queue            writeQueue
-	courtesy         courtesy // touched only by the queue's worker
+	opening   gate
+	opened    atomic.Bool
+	limits    atomic.Pointer[limits] // set before opened
+	nextCheck atomic.Int64           // when to read the settings again, in Unix seconds
 }
 
 var _ payonce.KeyStore = (*Store)(nil)
 
+// engine runs statements in the way that a server or a SQLite file needs.
+type engine interface {
+	// read runs a query, perhaps more than once, and gives scan each run's rows.
+	read(ctx context.Context, s statement, scan func(*sql.Rows) error) error
+	// write commits writes of one kind to distinct IDs. Unless it fails, it sets
+	// the outcome of each that won or lost.
+	write(ctx context.Context, batch []*request) error
+	// width returns how many reads, and how many writes, may now run side by side.
+	width() int
+	// obstacle returns the error that is holding up every write, or nil.
+	obstacle() error
+}
+
+// An Option changes how [New] sets up a store.
+type Option func(*Store)
+
+// WithoutDurability makes the store take the database's settings as they are,
+// even if a crash would lose records. It is for tests only: a lost record can
+// make a payout run twice.
+func WithoutDurability() Option {
+	return func(s *Store) { s.durable = false }
+}
+
 // New returns a store on db, without touching the database. Make one for each
 // database and share it. Call [Store.Migrate], or apply [Dialect.Migrations],
 // before using it. If db is nil or d is unknown, every method returns an error.
-func New(db *sql.DB, d Dialect) *Store {
-	return &Store{db: db, dialect: dialects[d], opening: newGate(), reading: newGate(), writing: newGate()}
+func New(db *sql.DB, d Dialect, opts ...Option) *Store {
+	s := &Store{durable: true, opening: newGate()}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(s)
+		}
+	}
+	if db != nil {
+		s.pool = &pool{db: db}
+	}
+	if s.dialect = d.describe(s.durable); s.dialect != nil {
+		s.engine = s.dialect.newEngine(s.pool, s.dialect)
+		s.reads.init(s.readBatch, s.engine.width, s.dialect.maxStatements)
+		s.writes.init(s.commitBatch, s.engine.width, s.dialect.maxStatements)
+	}
+	return s
 }
 
 // Insert implements [payonce.KeyStore].
 func (s *Store) Insert(ctx context.Context, r payonce.Record) (bool, error) {
-	inserted, err := s.write(ctx, insertRecord, r)
-	return inserted, describe(ctx, "insert", err)
+	inserted, err := s.write(ctx, kindInsert, r)
+	return inserted, s.methodError(ctx, "insert", err)
 }
 
 // Swap implements [payonce.KeyStore].
 func (s *Store) Swap(ctx context.Context, r payonce.Record) (bool, error) {
-	swapped, err := s.write(ctx, swapRecord, r)
-	return swapped, describe(ctx, "swap", err)
+	swapped, err := s.write(ctx, kindSwap, r)
+	return swapped, s.methodError(ctx, "swap", err)
 }
 
 // Get implements [payonce.KeyStore].
 func (s *Store) Get(ctx context.Context, id string) (payonce.Record, bool, error) {
-	if !validID(id) {
-		id = "" // matches nothing, and no database refuses its encoding
+	if err := s.open(ctx); err != nil || !validID(id) {
+		return payonce.Record{}, false, s.methodError(ctx, "get", err)
 	}
-	records, err := s.read(ctx, getRecord, id)
-	if len(records) == 0 {
-		return payonce.Record{}, false, describe(ctx, "get", err)
+	res := s.submit(ctx, &s.reads, job{kind: kindGet, record: payonce.Record{ID: id}})
+	if len(res.found) == 0 {
+		return payonce.Record{}, false, s.methodError(ctx, "get", res.err)
 	}
-	return records[0], true, nil
+	return res.found[0], true, nil
 }
 
 // List implements [payonce.KeyStore]. It leaves Data nil where that is over 32 KiB.
 func (s *Store) List(ctx context.Context, q payonce.Query) ([]payonce.Record, error) {
-	if q.Limit < 1 {
-		return nil, fmt.Errorf("sqlstore: list: the limit is %d, and must be at least 1", q.Limit)
+	err := checkQuery(q)
+	if err == nil {
+		err = s.open(ctx)
 	}
-	stmt, args := listAll, []any{asciiBound(q.After), asciiBound(q.Before), q.Limit}
-	if q.Label != "" {
-		stmt, args = listByLabel, append([]any{q.Label}, args...)
+	if err != nil {
+		return nil, s.methodError(ctx, "list", err)
 	}
-	records, err := s.read(ctx, stmt, args...)
-	return records, describe(ctx, "list", err)
+	res := s.submit(ctx, &s.reads, job{kind: kindList, page: &q})
+	return res.found, s.methodError(ctx, "list", res.err)
 }
 
-// write runs insertRecord or swapRecord, and reports whether a row changed.
-func (s *Store) write(ctx context.Context, stmt statement, r payonce.Record) (changed bool, err error) {
+func (s *Store) write(ctx context.Context, k kind, r payonce.Record) (bool, error) {
 	if err := checkRecord(r); err != nil {
 		return false, err
 	}
@@ -97,107 +136,31 @@ func (s *Store) write(ctx context.Context, stmt statement, r payonce.Record) (ch
 	if err := s.checkSize(ctx, len(r.Data)); err != nil {
 		return false, err
 	}
-	if s.dialect.oneWriter {
-		return s.writeShared(ctx, stmt, r)
-	}
-	err = s.retry(ctx, func() (err error) {
-		changed, err = s.exec(ctx, stmt, writeArgs(stmt, r))
-		return err
-	})
-	if stmt == insertRecord && s.dialect.duplicate.match(err) {
-		return false, nil
-	}
-	return changed, err
+	r.Data = bytes.Clone(r.Data) // a batch may still need it after a cancelled caller has returned
+	res := s.submit(ctx, &s.writes, job{kind: k, record: r})
+	return res.outcome == won, res.err
 }
 
-func writeArgs(stmt statement, r payonce.Record) []any {
-	if stmt == insertRecord {
-		return []any{r.ID, r.Version, r.Label, r.Data}
-	}
-	return []any{r.Version, r.Label, r.Data, r.ID, r.Version - 1}
-}
-
-// exec runs a write that commits by itself.
-func (s *Store) exec(ctx context.Context, stmt statement, args []any) (bool, error) {
-	defer runtime.KeepAlive(s) // its cleanup closes the prepared statements
-	if s.dialect.prepare {
-		return rowChanged(s.prepared[stmt].ExecContext(ctx, args...))
-	}
-	return rowChanged(s.db.ExecContext(ctx, s.dialect.queries[stmt], args...))
-}
-
-func rowChanged(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
-}
-
-// read runs a query for records.
-func (s *Store) read(ctx context.Context, stmt statement, args ...any) (records []payonce.Record, err error) {
-	if err := s.open(ctx); err != nil {
-		return nil, err
-	}
-	query := func() (err error) {
-		records, err = s.query(ctx, stmt, args)
-		return err
-	}
-	if s.dialect.oneWriter {
-		err = s.retry(ctx, func() error { return s.readInTurn(ctx, query) })
-	} else {
-		err = s.retry(ctx, query)
-	}
-	return records, err
-}
-
-// readInTurn runs one read at a time. With the writer that makes two
-// connections, as many as a default pool keeps open; opening another costs far
-// more than a read.
-func (s *Store) readInTurn(ctx context.Context, query func() error) error {
-	return s.reading.do(ctx, func() error {
-		err := query()
-		if s.dialect.contended.match(err) {
-			// Outside WAL mode a commit shuts readers out, so go between two of ours.
-			return s.writing.do(ctx, query)
+// submit queues a job, and queues it again until it has an answer or ctx ends.
+func (s *Store) submit(ctx context.Context, q *queue, j job) result {
+	var lock error
+	for at, waits := j.firstLine(), 0; ; {
+		res := q.do(ctx, j, at)
+		switch res.outcome {
+		case runAgain:
+		case runAlone:
+			at = lineAlone
+		case rowLocked:
+			// The pause is outside the queue, where it holds up nobody else.
+			at, lock = lineLocked, res.err
+			if waits++; !sleep(ctx, retryPause(waits, maxRowPause)) {
+				return result{outcome: failed, err: lock}
+			}
+		default:
+			if res.err != nil && ctx.Err() != nil {
+				res.err = cmp.Or(lock, s.engine.obstacle(), res.err)
+			}
+			return res
 		}
-		return err
-	})
-}
-
-func (s *Store) query(ctx context.Context, stmt statement, args []any) (records []payonce.Record, err error) {
-	defer runtime.KeepAlive(s) // its cleanup closes the prepared statements
-	var rows *sql.Rows
-	if s.dialect.prepare {
-		rows, err = s.prepared[stmt].QueryContext(ctx, args...)
-	} else {
-		rows, err = s.db.QueryContext(ctx, s.dialect.queries[stmt], args...)
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close() //nolint:errcheck // rows.Err reports what matters
-	for rows.Next() {
-		var r payonce.Record
-		if err := rows.Scan(&r.ID, &r.Version, &r.Label, &r.Data); err != nil {
-			return nil, err
-		}
-		records = append(records, r)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return records, nil
-}
-
-// describe names the method in an error, and makes it match an ended context
-// whatever the driver made of that.
-func describe(ctx context.Context, method string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
-		return fmt.Errorf("sqlstore: %s: %w: %w", method, ended, err)
-	}
-	return fmt.Errorf("sqlstore: %s: %w", method, err)
 }

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"database/sql"
-	"errors"
 	"testing"
 	"time"
 
@@ -29,6 +28,7 @@ func TestBadArgumentsGiveErrors(t *testing.T) {
 		_, listErr := store.List(t.Context(), payonce.Query{Before: "z", Limit: 1})
 		for _, err := range []error{store.Migrate(t.Context()), insertErr, swapErr, getErr, listErr} {
 			assert.ErrorContains(t, err, want)
+			assert.ErrorAs(t, err, new(permanentError))
 		}
 	}
 	assert.Nil(t, Dialect(0).Migrations())
@@ -36,7 +36,7 @@ func TestBadArgumentsGiveErrors(t *testing.T) {
 
 func TestDialectsHaveTheSameSchemaVersions(t *testing.T) {
 	require.NotEmpty(t, SQLite.Migrations())
-	for d := range dialects {
+	for _, d := range []Dialect{Postgres, MySQL} {
 		assert.Len(t, d.Migrations(), len(SQLite.Migrations()), d)
 	}
 }
@@ -50,24 +50,17 @@ func TestASCIIBoundDividesIDsAlike(t *testing.T) {
 	}
 }
 
-func TestWriteThatMayHaveLostToItselfIsNotReportedFalse(t *testing.T) {
-	commitErr := errors.New("disk I/O error")
-	w := &queuedWrite{done: make(chan struct{}), doubt: commitErr}
-	assert.Empty(t, settle([]*queuedWrite{w}, nil))
-	assert.ErrorIs(t, w.err, commitErr)
-}
-
-func TestCourtesyPausesOnlyARelentlessWriter(t *testing.T) {
+func TestOnlyARelentlessWriterYields(t *testing.T) {
 	pausesInTenSeconds := func(held, idle time.Duration) (pauses int) {
-		var c courtesy
+		var y yielding
 		start := time.Now()
 		for now := start; now.Sub(start) < 10*time.Second; now = now.Add(held + idle) {
-			if pause := c.due(now); pause > 0 {
+			if pause := y.due(now); pause > 0 {
 				assert.Greater(t, pause, 100*time.Millisecond)
 				pauses++
 				now = now.Add(pause)
 			}
-			c.held(now, now.Add(held))
+			y.held(now, now.Add(held))
 		}
 		return pauses
 	}

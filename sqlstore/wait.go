@@ -7,32 +7,36 @@ import (
 	"time"
 )
 
-// maxRetryPause is short because SQLite keeps no queue for its lock: whoever
-// asks least often waits longest.
-const maxRetryPause = 8 * time.Millisecond
+const (
+	// maxRetryPause is short because SQLite keeps no queue for its lock: whoever
+	// asks least often waits longest.
+	maxRetryPause = 8 * time.Millisecond
+	// maxRowPause is the longest that a write waits before asking for a locked row again.
+	maxRowPause = 500 * time.Millisecond
+)
 
 // retry runs attempt until it stops losing to a rival or ctx ends. It then
 // returns the last error, which says what was in the way.
-func (s *Store) retry(ctx context.Context, attempt func() error) error {
-	var lost error
+func (d *dialect) retry(ctx context.Context, attempt func() error) error {
+	var rival error
 	for failures := 0; ; failures++ {
 		err := attempt()
-		if !s.dialect.contended.match(err) {
-			if err != nil && lost != nil && errors.Is(err, ctx.Err()) {
-				return lost
+		if !d.contended.match(err) {
+			if err != nil && rival != nil && errors.Is(err, ctx.Err()) {
+				return rival
 			}
 			return err
 		}
-		lost = err
-		if !sleep(ctx, retryPause(failures)) {
-			return lost
+		rival = err
+		if !sleep(ctx, retryPause(failures, maxRetryPause)) {
+			return rival
 		}
 	}
 }
 
 // retryPause grows with the failures so far, and is random to keep rivals apart.
-func retryPause(failures int) time.Duration {
-	ceiling := min(time.Duration(failures+1)*500*time.Microsecond, maxRetryPause)
+func retryPause(failures int, longest time.Duration) time.Duration {
+	ceiling := min(500*time.Microsecond<<min(failures, 16), longest)
 	return ceiling/2 + rand.N(ceiling/2)
 }
 

@@ -7,30 +7,30 @@ import "time"
 // commits. So a writer that leaves hardly any gaps now and then stands aside
 // for longer than one poll, well within the usual timeout of five seconds.
 const (
-	courtesyAfter = 3 * time.Second
-	courtesyPause = 110 * time.Millisecond
+	yieldAfter = 3 * time.Second
+	yieldPause = 110 * time.Millisecond
 	// With idle time weighted so, a writer that is idle a fifth of the time never pauses.
 	idleWeight = 4
 )
 
-// courtesy tracks how hard the store has been holding the write lock.
-type courtesy struct {
+// yielding decides when the store leaves the write lock to others.
+type yielding struct {
 	pressure time.Duration
 	released time.Time
 }
 
 // held notes that the lock was held from start to end.
-func (c *courtesy) held(start, end time.Time) {
-	idle := min(start.Sub(c.released), courtesyAfter)
-	c.pressure = max(c.pressure-idleWeight*idle, 0) + end.Sub(start)
-	c.released = end
+func (y *yielding) held(start, end time.Time) {
+	idle := min(start.Sub(y.released), yieldAfter)
+	y.pressure = max(y.pressure-idleWeight*idle, 0) + end.Sub(start)
+	y.released = end
 }
 
 // due returns how long to stand aside before taking the lock again.
-func (c *courtesy) due(now time.Time) time.Duration {
-	if c.pressure < courtesyAfter {
+func (y *yielding) due(now time.Time) time.Duration {
+	if y.pressure < yieldAfter {
 		return 0
 	}
-	c.pressure = 0
-	return courtesyPause - now.Sub(c.released)
+	y.pressure = 0
+	return yieldPause - now.Sub(y.released)
 }
