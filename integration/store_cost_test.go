@@ -32,10 +32,15 @@ func (c storeCountingConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func openStoreCounting(t *testing.T, d *testdb.Database, writes *atomic.Int64) (db *sql.DB) {
+// storeTraffic counts what a pool sends to its server.
+type storeTraffic struct{ dials, writes atomic.Int64 }
+
+// open opens a pool with default settings.
+func (s *storeTraffic) open(t *testing.T, d *testdb.Database) (db *sql.DB) {
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-		return storeCountingConn{conn, writes}, err
+		s.dials.Add(1)
+		return storeCountingConn{conn, &s.writes}, err
 	}
 	if d.Dialect == sqlstore.Postgres {
 		config, err := pgx.ParseConfig(d.DSN)
@@ -56,18 +61,16 @@ func openStoreCounting(t *testing.T, d *testdb.Database, writes *atomic.Int64) (
 }
 
 func TestStoreWriteIsOneRoundTrip(t *testing.T) {
-	for _, dialect := range []sqlstore.Dialect{sqlstore.Postgres, sqlstore.MySQL} {
-		t.Run(dialect.String(), func(t *testing.T) {
-			var writes atomic.Int64
-			store := storeOn(t, openStoreCounting(t, testdb.New(t, dialect), &writes), dialect)
-			for _, id := range []string{"warm-up", "counted"} {
-				writes.Store(0)
-				storePut(t, store, storeRecord(id, 1, 400))
-				storePut(t, store, storeRecord(id, 2, 800))
-			}
-			assert.EqualValues(t, 2, writes.Load())
-		})
-	}
+	eachServer(t, func(t *testing.T, d *testdb.Database) {
+		var traffic storeTraffic
+		store := storeOn(t, traffic.open(t, d), d.Dialect)
+		for _, id := range []string{"warm-up", "counted"} {
+			traffic.writes.Store(0)
+			storePut(t, store, storeRecord(id, 1, 400))
+			storePut(t, store, storeRecord(id, 2, 800))
+		}
+		assert.EqualValues(t, 2, traffic.writes.Load())
+	})
 }
 
 // storeWithOneOpenRecord fills a store with 5,000 settled records and an open

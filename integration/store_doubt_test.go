@@ -37,7 +37,7 @@ func (c lyingConn) ExecContext(ctx context.Context, query string, args []driver.
 	return result, err
 }
 
-// Run again, each insert finds its own row. That must not read as a rival's.
+// If it were run again, each insert would take its own row for a rival's.
 func TestStoreSQLiteSharedCommitThatOnlySeemsToFail(t *testing.T) {
 	withSQLiteRig(t, func(t *testing.T, rig sqliteRig) {
 		lying := *rig.Database
@@ -48,7 +48,7 @@ func TestStoreSQLiteSharedCommitThatOnlySeemsToFail(t *testing.T) {
 		_, _, err := rig.store.Get(t.Context(), "opens-the-store")
 		require.NoError(t, err)
 
-		for _, outcome := range rig.insertTogether(sqliteRecords(3), nil, nil) {
+		for _, outcome := range rig.insertTogether(storeRecords(3, 1), nil, nil) {
 			assert.ErrorIs(t, outcome.err, errCommitLied)
 		}
 		assert.Equal(t, 3, storeRows(t, rig.other))

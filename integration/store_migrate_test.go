@@ -16,9 +16,15 @@ func TestStoreBeforeMigrate(t *testing.T) {
 		store := sqlstore.New(d.DB, d.Dialect)
 		for _, err := range storeErrors(t.Context(), store) {
 			assert.ErrorContains(t, err, "call Store.Migrate")
+			assert.True(t, isPermanent(err))
 		}
 		d.Store(t) // as another process would
 		storePut(t, store, storeRecord("a", 1, 1))
+
+		storeExec(t, d.DB, `DROP TABLE payonce_operations`)
+		for _, err := range storeErrors(t.Context(), store) {
+			assert.True(t, isPermanent(err), "%v", err)
+		}
 	})
 }
 

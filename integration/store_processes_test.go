@@ -91,7 +91,7 @@ func runStoreChild(t *testing.T, encoded string) {
 	require.NoError(t, err)
 	db.SetMaxOpenConns(job.MaxConnections)
 	db.SetMaxIdleConns(storeChildCallers)
-	require.NoError(t, db.PingContext(t.Context()))
+	// Only the store touches the database: it waits out a lock, where a ping would fail.
 	fmt.Println("ready")
 	_, err = io.ReadAll(os.Stdin)
 	require.NoError(t, err)

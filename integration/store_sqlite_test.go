@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/binary"
-	"fmt"
 	"os"
 	"sync"
 	"testing"
@@ -42,14 +41,9 @@ func withSQLiteRig(t *testing.T, test func(*testing.T, sqliteRig)) {
 	})
 }
 
-type sqliteOutcome struct {
-	wrote bool
-	err   error
-}
-
 // insertTogether queues the inserts behind a busy connection, so that they form
 // one batch. It calls meanwhile before letting them go.
-func (rig sqliteRig) insertTogether(records []payonce.Record, contexts map[int]context.Context, meanwhile func([]sqliteOutcome)) []sqliteOutcome {
+func (rig sqliteRig) insertTogether(records []payonce.Record, contexts map[int]context.Context, meanwhile func([]writeOutcome)) []writeOutcome {
 	conn, err := rig.DB.Conn(rig.t.Context())
 	require.NoError(rig.t, err)
 	var writers sync.WaitGroup
@@ -58,7 +52,7 @@ func (rig sqliteRig) insertTogether(records []payonce.Record, contexts map[int]c
 		assert.NoError(rig.t, err)
 	})
 	synctest.Wait()
-	outcomes := make([]sqliteOutcome, len(records))
+	outcomes := make([]writeOutcome, len(records))
 	for i, r := range records {
 		ctx := contexts[i]
 		if ctx == nil {
@@ -82,21 +76,14 @@ func (rig sqliteRig) commits() uint32 {
 	return binary.BigEndian.Uint32(file[24:])
 }
 
-func sqliteRecords(n int) (records []payonce.Record) {
-	for i := range n {
-		records = append(records, storeRecord(fmt.Sprint(i), 1, 100))
-	}
-	return records
-}
-
 // expectOneFailure checks that only the given write failed, and that the rest are in the file.
-func (rig sqliteRig) expectOneFailure(outcomes []sqliteOutcome, failed int, want string) {
+func (rig sqliteRig) expectOneFailure(outcomes []writeOutcome, failed int, want string) {
 	for i, outcome := range outcomes {
 		if i == failed {
 			assert.False(rig.t, outcome.wrote)
 			assert.ErrorContains(rig.t, outcome.err, want)
 		} else {
-			assert.Equal(rig.t, sqliteOutcome{wrote: true}, outcome, i)
+			assert.Equal(rig.t, writeOutcome{wrote: true}, outcome, i)
 		}
 	}
 	assert.Equal(rig.t, len(outcomes)-1, storeRows(rig.t, rig.other))
@@ -105,9 +92,9 @@ func (rig sqliteRig) expectOneFailure(outcomes []sqliteOutcome, failed int, want
 func TestStoreSQLiteWritersShareACommit(t *testing.T) {
 	withSQLiteRig(t, func(t *testing.T, rig sqliteRig) {
 		before := rig.commits()
-		outcomes := rig.insertTogether(append(sqliteRecords(64), storeRecord("0", 1, 1)), nil, nil)
+		outcomes := rig.insertTogether(append(storeRecords(64, 1), storeRecord("0", 1, 1)), nil, nil)
 		for i, outcome := range outcomes {
-			assert.Equal(t, sqliteOutcome{wrote: i < 64}, outcome, i)
+			assert.Equal(t, writeOutcome{wrote: i < 64}, outcome, i)
 		}
 		assert.Equal(t, 64, storeRows(t, rig.other))
 		assert.Equal(t, before+1, rig.commits())
@@ -125,7 +112,7 @@ func TestStoreSQLiteFailedWriterFailsAlone(t *testing.T) {
 				storeExec(t, rig.DB, `PRAGMA foreign_keys = ON;
 					CREATE TABLE links (id INTEGER PRIMARY KEY, next REFERENCES links DEFERRABLE INITIALLY DEFERRED);
 					CREATE TRIGGER fail AFTER INSERT ON payonce_operations WHEN NEW.id = '3' BEGIN `+tc.action+`; END`)
-				rig.expectOneFailure(rig.insertTogether(sqliteRecords(8), nil, nil), 3, tc.want)
+				rig.expectOneFailure(rig.insertTogether(storeRecords(8, 1), nil, nil), 3, tc.want)
 			})
 		})
 	}
@@ -134,7 +121,7 @@ func TestStoreSQLiteFailedWriterFailsAlone(t *testing.T) {
 func TestStoreSQLiteFullDisk(t *testing.T) {
 	withSQLiteRig(t, func(t *testing.T, rig sqliteRig) {
 		storeExec(t, rig.DB, `PRAGMA max_page_count = 20`)
-		records := sqliteRecords(8)
+		records := storeRecords(8, 1)
 		records[3] = storeRecord("large", 1, 200<<10)
 		rig.expectOneFailure(rig.insertTogether(records, nil, nil), 3, "disk is full")
 
@@ -146,7 +133,7 @@ func TestStoreSQLiteFullDisk(t *testing.T) {
 func TestStoreSQLiteQueuedWriterIsCancelledAlone(t *testing.T) {
 	withSQLiteRig(t, func(t *testing.T, rig sqliteRig) {
 		ctx, cancel := context.WithCancel(t.Context())
-		outcomes := rig.insertTogether(sqliteRecords(8), map[int]context.Context{0: ctx}, func(sofar []sqliteOutcome) {
+		outcomes := rig.insertTogether(storeRecords(8, 1), map[int]context.Context{0: ctx}, func(sofar []writeOutcome) {
 			cancel()
 			synctest.Wait()
 			assert.ErrorIs(t, sofar[0].err, context.Canceled, "it returns while the others wait")
@@ -166,7 +153,7 @@ func TestStoreSQLiteWriterCancelledDuringACommitLeavesTheRest(t *testing.T) {
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 		defer cancel()
-		outcomes := rig.insertTogether(sqliteRecords(8), map[int]context.Context{0: ctx}, nil)
+		outcomes := rig.insertTogether(storeRecords(8, 1), map[int]context.Context{0: ctx}, nil)
 		reader.Wait()
 		assert.ErrorIs(t, outcomes[0].err, context.DeadlineExceeded)
 		rig.expectOneFailure(outcomes, 0, "deadline")

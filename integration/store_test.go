@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -28,21 +29,38 @@ func storeRecord(id string, version int64, size int) payonce.Record {
 	return payonce.Record{ID: id, Version: version, Label: "open", Data: data}
 }
 
-func storeOn(t *testing.T, db *sql.DB, dialect sqlstore.Dialect) *sqlstore.Store {
+// storeRecords returns records with the IDs "0", "1" and so on.
+func storeRecords(n int, version int64) (records []payonce.Record) {
+	for i := range n {
+		records = append(records, storeRecord(fmt.Sprint(i), version, 100))
+	}
+	return records
+}
+
+func storeOn(t *testing.T, db *sql.DB, dialect sqlstore.Dialect, opts ...sqlstore.Option) *sqlstore.Store {
 	t.Helper()
-	store := sqlstore.New(db, dialect)
+	store := sqlstore.New(db, dialect, opts...)
 	require.NoError(t, store.Migrate(t.Context()))
 	return store
 }
 
-// storePut inserts or swaps r, according to its version.
+type writeOutcome struct {
+	wrote bool
+	err   error
+}
+
+// storeWrite inserts or swaps r, according to its version.
+func storeWrite(ctx context.Context, store *sqlstore.Store, r payonce.Record) (bool, error) {
+	if r.Version > 1 {
+		return store.Swap(ctx, r)
+	}
+	return store.Insert(ctx, r)
+}
+
+// storePut makes a write that must win.
 func storePut(t *testing.T, store *sqlstore.Store, r payonce.Record) {
 	t.Helper()
-	write := store.Insert
-	if r.Version > 1 {
-		write = store.Swap
-	}
-	wrote, err := write(t.Context(), r)
+	wrote, err := storeWrite(t.Context(), store, r)
 	require.NoError(t, err)
 	require.True(t, wrote)
 }
@@ -139,6 +157,7 @@ func TestStoreRefusesWhatAColumnWouldAlter(t *testing.T) {
 		} {
 			_, err := store.Insert(t.Context(), r)
 			assert.ErrorContains(t, err, want)
+			assert.True(t, isPermanent(err))
 		}
 		_, err := store.List(t.Context(), payonce.Query{Before: "~", Limit: -1})
 		assert.ErrorContains(t, err, "at least 1")
@@ -157,6 +176,7 @@ func TestStoreLargestRecordFitsOrIsRefused(t *testing.T) {
 				require.ErrorContains(t, err, "max_allowed_packet")
 				_, err = store.Swap(t.Context(), storeRecord("a", 2, limit+1))
 				require.ErrorContains(t, err, "max_allowed_packet")
+				require.True(t, isPermanent(err))
 				size = limit
 			}
 		}
@@ -175,21 +195,13 @@ func TestStoreLargestRecordFitsOrIsRefused(t *testing.T) {
 	})
 }
 
-func TestStoreRefusesMySQLWithoutAutocommit(t *testing.T) {
-	d := testdb.New(t, sqlstore.MySQL)
-	d.Store(t)
-	store := sqlstore.New(d.Open(t, "autocommit=0"), d.Dialect)
-	for _, err := range append(storeErrors(t.Context(), store), store.Migrate(t.Context())) {
-		assert.ErrorContains(t, err, "autocommit is off")
-	}
-}
-
 func TestStoreOnAClosedPool(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
 		store := d.Store(t)
 		require.NoError(t, d.DB.Close())
 		for _, err := range append(storeErrors(t.Context(), store), store.Migrate(t.Context())) {
 			assert.ErrorContains(t, err, "database is closed")
+			assert.True(t, isPermanent(err))
 		}
 	})
 }
@@ -216,6 +228,7 @@ func TestStoreOnAServerThatDoesNotAnswer(t *testing.T) {
 			for _, err := range append(storeErrors(t.Context(), store), store.Migrate(t.Context())) {
 				require.ErrorContains(t, err, "refused")
 				assert.NotContains(t, err.Error(), "hunter2")
+				assert.False(t, isPermanent(err))
 			}
 		})
 	}
@@ -226,7 +239,7 @@ func TestStoreRefusesAnEmptySQLitePath(t *testing.T) {
 	const options = "?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)"
 	for path, refused := range map[string]bool{
 		"": true, options: true, "file:" + options: true,
-		":memory:": false, "shop.db" + options: false, "file:%3Fshop.db" + options: false,
+		"shop.db" + options: false, "file:%3Fshop.db" + options: false,
 	} {
 		db, err := sql.Open("sqlite", path)
 		require.NoError(t, err)

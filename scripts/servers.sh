@@ -1,16 +1,18 @@
 #!/usr/bin/env bash
-# Throwaway PostgreSQL and MariaDB servers for the tests, on loopback.
+# Throwaway PostgreSQL, PgBouncer and MariaDB servers for the tests, on loopback.
 #
 #   eval "$(scripts/servers.sh start)"
 #   go test work
 #   scripts/servers.sh stop
 #
 # The servers ask for no password, so keep nothing of value in them.
-# PAYONCE_SERVERS_DIR, PAYONCE_POSTGRES_PORT and PAYONCE_MYSQL_PORT override the defaults below.
+# PAYONCE_SERVERS_DIR, PAYONCE_POSTGRES_PORT, PAYONCE_PGBOUNCER_PORT and
+# PAYONCE_MYSQL_PORT override the defaults below.
 set -euo pipefail
 
 dir=${PAYONCE_SERVERS_DIR:-/tmp/payonce-servers-$(id -u)}
 postgres_port=${PAYONCE_POSTGRES_PORT:-25432}
+pgbouncer_port=${PAYONCE_PGBOUNCER_PORT:-$((postgres_port + 1000))}
 mysql_port=${PAYONCE_MYSQL_PORT:-23306}
 [[ $dir == /* ]] || dir=$PWD/$dir
 
@@ -32,6 +34,7 @@ as_server() {
 install_missing() {
 	local packages=() sudo=()
 	command -v initdb >/dev/null || packages+=(postgresql)
+	command -v pgbouncer >/dev/null || packages+=(pgbouncer)
 	command -v mariadbd >/dev/null || packages+=(mariadb-server)
 	((${#packages[@]})) || return 0
 	command -v apt-get >/dev/null || fail "install ${packages[*]} and put the server programs on PATH"
@@ -65,6 +68,36 @@ start_postgres() {
 		</dev/null >/dev/null 2>&1 || fail "PostgreSQL did not start: $(tail -n 5 postgres/log)"
 }
 
+pgbouncer_is_up() { [[ -s pgbouncer/pid ]] && kill -0 "$(<pgbouncer/pid)" 2>/dev/null; }
+
+# In transaction mode, and taking the sessions in turn, so that a client seldom keeps one.
+start_pgbouncer() {
+	pgbouncer_is_up && return
+	make_home pgbouncer
+	cat >pgbouncer/pgbouncer.ini <<-INI
+		[databases]
+		* = host=127.0.0.1 port=$postgres_port user=postgres
+		[pgbouncer]
+		listen_addr = 127.0.0.1
+		listen_port = $pgbouncer_port
+		unix_socket_dir =
+		auth_type = any
+		pool_mode = transaction
+		server_round_robin = 1
+		default_pool_size = 8
+		max_client_conn = 500
+		logfile = $dir/pgbouncer/log
+		pidfile = $dir/pgbouncer/pid
+	INI
+	chmod 644 pgbouncer/pgbouncer.ini
+	as_server pgbouncer --daemon --quiet "$dir/pgbouncer/pgbouncer.ini" </dev/null >/dev/null
+	for _ in {1..100}; do
+		pgbouncer_is_up && pg_isready -q -h 127.0.0.1 -p "$pgbouncer_port" -U postgres && return
+		sleep 0.1
+	done
+	fail "PgBouncer did not start: $(tail -n 5 pgbouncer/log)"
+}
+
 mysql_admin() { mariadb-admin --no-defaults --socket="$dir/mysql/socket" -u root "$@" >/dev/null 2>&1; }
 
 start_mysql() {
@@ -91,12 +124,14 @@ start() {
 	fi
 	enter_dir
 	start_postgres
+	start_pgbouncer
 	start_mysql
 }
 
 stop() {
 	[[ -e $dir ]] || return 0
 	enter_dir
+	if pgbouncer_is_up; then kill -KILL "$(<pgbouncer/pid)"; fi # it keeps nothing on disk
 	if postgres_is_up; then as_server pg_ctl stop -s -w -m immediate -D "$dir/postgres/data"; fi
 	# Over a socket, shutdown returns once the server has removed its pid file.
 	if mysql_admin ping; then mysql_admin shutdown; fi
@@ -107,6 +142,7 @@ case ${1:-} in
 start)
 	start >&2
 	echo "export PAYONCE_TEST_POSTGRES='postgres://postgres@127.0.0.1:$postgres_port/postgres?sslmode=disable'"
+	echo "export PAYONCE_TEST_PGBOUNCER='127.0.0.1:$pgbouncer_port'"
 	echo "export PAYONCE_TEST_MYSQL='root@tcp(127.0.0.1:$mysql_port)/'"
 	;;
 stop) stop ;;

@@ -3,7 +3,8 @@
 //
 // PostgreSQL and MySQL live on the servers named by PAYONCE_TEST_POSTGRES (a
 // URL) and PAYONCE_TEST_MYSQL (a go-sql-driver DSN), which scripts/servers.sh
-// starts. Without them a test is skipped, or fails if CI is set.
+// starts, with a PgBouncer at the address in PAYONCE_TEST_PGBOUNCER. Without
+// them a test is skipped, or fails if CI is set.
 package testdb
 
 import (
@@ -73,6 +74,18 @@ func New(tb testing.TB, dialect sqlstore.Dialect, options ...string) *Database {
 	return d
 }
 
+// ThroughPgBouncer returns a PostgreSQL database as it is reached through
+// PgBouncer in transaction mode.
+func (d *Database) ThroughPgBouncer(tb testing.TB) *Database {
+	tb.Helper()
+	u, err := url.Parse(d.DSN)
+	require.NoError(tb, err)
+	u.Host = serverDSN(tb, "PAYONCE_TEST_PGBOUNCER")
+	pooled := &Database{Dialect: d.Dialect, Driver: d.Driver, DSN: u.String()}
+	pooled.DB = pooled.Open(tb)
+	return pooled
+}
+
 // DSNWith returns the DSN with more parameters, each spelled "name=value".
 func (d *Database) DSNWith(params ...string) string {
 	dsn := d.DSN
@@ -104,13 +117,18 @@ func serverDSN(tb testing.TB, variable string) string {
 	tb.Helper()
 	dsn := os.Getenv(variable)
 	if dsn == "" {
-		stop := tb.Skipf
-		if os.Getenv("CI") != "" {
-			stop = tb.Fatalf
-		}
-		stop(`%s is not set; start the servers with: eval "$(scripts/servers.sh start)"`, variable)
+		unavailable(tb, `%s is not set; start the servers with: eval "$(scripts/servers.sh start)"`, variable)
 	}
 	return dsn
+}
+
+// unavailable skips the test, or fails it in CI.
+func unavailable(tb testing.TB, format string, args ...any) {
+	tb.Helper()
+	if os.Getenv("CI") != "" {
+		tb.Fatalf(format, args...)
+	}
+	tb.Skipf(format, args...)
 }
 
 func createOnServer(tb testing.TB, driver, dsn, create, drop string) {
