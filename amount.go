@@ -2,9 +2,10 @@ package payonce
 
 import (
 	"encoding/json"
-	"fmt"
 	"math/big"
 	"strings"
+
+	"github.com/payonce/payonce/internal/body"
 )
 
 // Amount is an exact decimal, such as "125.50". It never passes through a
@@ -12,17 +13,32 @@ import (
 // one point between them, and it is sent as a JSON string.
 type Amount string
 
+// AmountFromMinor writes a count of an asset's smallest units as an amount, with all
+// its decimals: 125500000 with 6 gives "125.500000". With nil units, or decimals
+// outside 0 to 255, it gives the empty amount, which every call refuses.
+func AmountFromMinor(units *big.Int, decimals int) Amount {
+	if units == nil || decimals < 0 || decimals > 255 {
+		return ""
+	}
+	scale := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(decimals)), nil)
+	return Amount(new(big.Rat).SetFrac(units, scale).FloatString(decimals))
+}
+
+// Canonical returns the shortest spelling of the amount, so that two amounts of one
+// value are equal: "0125.500" gives "125.5".
+func (a Amount) Canonical() Amount { return Amount(body.ShortestDecimal(body.Trim(string(a)))) }
+
 // UnmarshalJSON reads a JSON string or number, keeping every digit. Any other
 // value leaves the amount unchanged, so that it cannot fail a call that
 // succeeded.
 func (a *Amount) UnmarshalJSON(data []byte) error {
 	text := string(data)
 	switch {
-	case len(text) >= 2 && text[0] == '"' && isDecimal(text[1:len(text)-1]):
+	case len(text) >= 2 && text[0] == '"' && body.IsDecimal(text[1:len(text)-1]):
 		*a = Amount(text[1 : len(text)-1])
 	case strings.HasPrefix(text, `"`):
 		return json.Unmarshal(data, (*string)(a))
-	case isNumber(data):
+	case body.IsNumber(data):
 		*a = Amount(withoutExponent(text))
 	}
 	return nil
@@ -41,23 +57,4 @@ func withoutExponent(number string) string {
 	}
 	digits, _ := r.FloatPrec()
 	return r.FloatString(digits)
-}
-
-func (a Amount) check() error {
-	switch {
-	case a == "":
-		return errRequired
-	case !isDecimal(string(a)) || !strings.ContainsAny(string(a), "123456789"):
-		return fmt.Errorf(`must be a plain positive decimal such as "125.50", not %.40q`, a)
-	}
-	return nil
-}
-
-func isDecimal(s string) bool {
-	whole, fraction, hasPoint := strings.Cut(s, ".")
-	return isDigits(whole) && (!hasPoint || isDigits(fraction))
-}
-
-func isDigits(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return r < '0' || r > '9' })
 }

@@ -1,212 +1,289 @@
 package payonce
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/payonce/payonce/internal/ledger"
+	"github.com/payonce/payonce/internal/op"
+	"github.com/payonce/payonce/internal/send"
 )
 
-// draft is a request with a canonical path and a body of its own. If err says why
-// it is invalid, it holds as much as is known, to name the call by.
+// draft is what a method asks for: a request with a canonical path and a body of its
+// own. If err says why it is invalid, it holds as much as is known, to name the call by.
 type draft struct {
-	req      Request
-	endpoint *endpoint
+	provider Provider
+	request  op.Request
+	vouched  bool
 	err      error
+	decode   func(data []byte) (result any, id string, ok bool)
+
+	// For Resume and Recover.
+	origin       op.Origin
+	stored       *ledger.Snapshot
+	giveWayAfter time.Duration
 }
 
-// call is one use of the client, from its params to its outcome.
+// withBody drafts a call from the result of a params type's appendJSON.
+func withBody(e *op.Endpoint, data []byte, err error) draft {
+	return draft{provider: Provider(e.Provider.Name), request: op.Request{Method: e.Method, Path: e.Pattern, Body: data}, err: err}
+}
+
+// withParams drafts a call whose input is its body.
+func withParams[P interface{ appendJSON([]byte) ([]byte, error) }](e *op.Endpoint, params P) draft {
+	data, err := params.appendJSON(nil)
+	return withBody(e, data, err)
+}
+
+// withID drafts a call whose only input is the ID in its path.
+func withID(e *op.Endpoint, id string) draft {
+	d := withBody(e, nil, nil)
+	d.request.Path, d.err = e.Path(id)
+	return d
+}
+
+// call is a frozen draft: the key, the bytes and the limits that every attempt uses.
 type call struct {
-	client *Client
-	callOptions
-	origin origin
-	into   result
-
-	// Set by freeze.
-	account   *account
-	endpoint  *endpoint
-	req       Request
-	generated bool      // the SDK made the key, so no other call has sent it
-	recordID  string    // empty if the call is not recorded
-	deadline  time.Time // nothing is sent from then on
-	expiry    time.Time // the end of the key's lifetime
-
-	started time.Time
-	registration
-	history
-	loop
+	op.Call
+	draft    draft
+	client   *Client
+	account  *account
+	endpoint *op.Endpoint
+	policy   RetryPolicy
+	recordID string // empty if the call is not recorded
+	started  time.Time
 }
 
-// origin says on whose behalf a call runs.
-type origin int
+// ending is how a call ended.
+type ending struct {
+	response Response
+	result   any // decoded from this call's own answer, if it got one
+	err      *Error
 
-const (
-	byMerchant origin = iota
-	byResume
-	byRecover
-)
-
-// outcome is how a call ended.
-type outcome struct {
-	kind  error // the finest sentinel that applies; nil for a success
-	cause error // why, if the attempts do not say
-
-	// stored is the record, if the outcome was read from it and not found out by
-	// this call's attempts.
-	stored *record
-}
-
-// spareCalls saves a third of a call's allocated bytes. Nothing that outlives a
-// call points into it: a transport is given a wire, and a result its own copies.
-var spareCalls = sync.Pool{New: func() any { return new(call) }}
-
-// invoke makes a call whose result is a T.
-func invoke[T any, R interface {
-	*T
-	result
-}](ctx context.Context, client *Client, d draft, opts []CallOption) (*T, error) {
-	into := R(new(T))
-	c := spareCalls.Get().(*call)
-	c.client, c.into = client, into
-	err := c.run(ctx, d, opts)
-	*c = call{}
-	spareCalls.Put(c)
-	if err != nil {
-		return nil, err
-	}
-	return into, nil
+	claim    op.Outcome
+	record   op.Record // as last seen; not to be trusted after storeErr
+	storeErr error
+	gaveWay  bool
 }
 
 // run is the whole life of a call.
-func (c *call) run(ctx context.Context, d draft, opts []CallOption) error {
-	invalid := c.freeze(ctx, d, opts)
-	ctx = c.observeStart(ctx)
-
-	var out outcome
-	if invalid != nil {
-		out = outcome{kind: ErrInvalidRequest, cause: c.account.foreign(invalid)}
-	} else if admitted, instead := c.register(ctx); !admitted {
-		out = instead
-	} else {
-		c.sendUntilDecided(ctx)
-		out = c.signOff(ctx)
+func (c *Client) run(ctx context.Context, d draft, opts []CallOption) *ending {
+	frozen, err := c.freeze(ctx, d, opts)
+	ctx = frozen.observeStart(ctx)
+	var keys credentials
+	if err == nil {
+		keys, err = frozen.account.credentials(ctx)
 	}
 
-	err := c.deliver(out)
-	c.observeOutcome(ctx, err)
-	return err
-}
-
-// freeze fixes the key, the bytes and the deadline that every attempt will use.
-func (c *call) freeze(ctx context.Context, d draft, opts []CallOption) error {
-	c.started = time.Now()
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&c.callOptions)
-		}
-	}
-	if c.req, c.endpoint = d.req, d.endpoint; d.err != nil {
-		return d.err
-	}
-	if len(c.req.Body) == 0 && c.req.Method != http.MethodGet && c.req.Method != http.MethodDelete {
-		// An empty POST would be re-sent by net/http, or sent chunked.
-		c.req.Body = []byte("{}")
-	}
-	var err error
-	if c.account, err = c.client.account(c.req.Provider); err != nil {
-		return err
-	}
-	if c.retry, err = c.retry.over(c.client.retry); err != nil {
-		return fmt.Errorf("RetryPolicy.%w", err)
-	}
-	if err := c.chooseKey(); err != nil {
-		return err
-	}
-
-	c.deadline = c.started.Add(c.retry.MaxElapsed)
-	if deadline, ok := ctx.Deadline(); ok {
-		c.deadline = earlier(c.deadline, deadline)
-	}
-	c.expireAt(c.started.Add(keyLifetime))
-	return nil
-}
-
-func (c *call) chooseKey() error {
-	if c.hasKey {
-		if err := c.account.checkKey(c.key); err != nil {
-			return fmt.Errorf("the key (WithKey) %w", err)
-		}
-	}
+	var end *ending
 	switch {
-	case slices.Contains(c.account.unkeyedMethods, c.req.Method):
-		c.key = ""
-		return nil
-	case !slices.Contains(c.account.keyedMethods, c.req.Method):
-		return fmt.Errorf("the Method %.20q cannot be retried safely on %s", c.req.Method, c.account.title)
-	case !c.hasKey:
-		c.key, c.generated = NewKey(), true
-	}
-	if c.client.store != nil {
-		c.recordID = c.account.recordID(c.key, c.req)
-	}
-	return nil
-}
-
-func (c *call) expireAt(expiry time.Time) {
-	c.expiry = expiry
-	c.deadline = earlier(c.deadline, expiry)
-}
-
-// deliver completes the result, or builds the error.
-func (c *call) deliver(out outcome) error {
-	switch {
-	case out.kind != nil:
-		return c.fail(out)
-	case out.stored != nil:
-		resp := out.stored.response()
-		resp.Attempts = c.attempts
-		resp.fill(c.into)
+	case err != nil:
+		end = frozen.unsent(ctx, err)
+	case frozen.recordID == "":
+		end = frozen.runUnrecorded(ctx, keys)
 	default:
-		resp := Response{
-			Key:        c.key,
-			RecordID:   c.recordID,
-			Replayed:   c.last.replayed,
-			RequestID:  c.last.requestID,
-			StatusCode: c.last.status,
-			Attempts:   c.attempts,
-			Header:     c.last.header,
-			Raw:        c.last.body,
-			resourceID: c.last.resourceID,
-			secret:     c.last.secret,
-		}
-		resp.attachTo(c.into)
+		end = frozen.runRecorded(ctx, keys)
 	}
-	return nil
+	frozen.observeOutcome(ctx, end)
+	return end
 }
 
-func (c *call) fail(out outcome) *Error {
-	ctxErr := c.ctxErr
-	if errors.Is(c.last.err, ctxErr) || errors.Is(c.storeErr, ctxErr) {
-		ctxErr = nil // it is said already
+func (c *call) runRecorded(ctx context.Context, keys credentials) *ending {
+	session, admission, err := c.admit(ctx, keys)
+	switch {
+	case err != nil:
+		return c.unsent(ctx, storeError{err})
+	case !admission.Admitted:
+		return c.deliver(admission.Outcome, new(send.Report), session.Record(), keys, nil)
 	}
-	e := out.error(c.req, c.key, c.recordID, c.apiErr, c.last.err, c.storeErr, ctxErr)
-	e.Attempts = c.attempts
-	e.shortMemory = c.key != "" && !c.generated && c.recordID == "" && !errors.Is(out.kind, ErrInvalidRequest)
+	report := send.Run(ctx, c.job(ctx, keys, session, admission.Ticket.Request))
+	outcome, err := session.SignOff(ctx, report.Storable(keys.keys))
+	return c.deliver(outcome, report, session.Record(), keys, err)
+}
+
+func (c *call) runUnrecorded(ctx context.Context, keys credentials) *ending {
+	report := send.Run(ctx, c.job(ctx, keys, nil, c.Request))
+	outcome := report.Conclude(c.account.provider, op.Rivals{None: c.Generated})
+	return c.deliver(outcome, report, op.Record{}, keys, nil)
+}
+
+// freeze returns a call even with an error, to name it by.
+func (c *Client) freeze(ctx context.Context, d draft, opts []CallOption) (*call, error) {
+	var o callOptions
+	if len(opts) > 0 {
+		o = applyOptions(opts)
+	}
+	if d.stored != nil { // no option can make it another operation
+		r := d.stored.Record
+		o.key, o.hasKey, o.group = r.Key, true, Group(r.Group)
+	}
+	frozen := &call{draft: d, client: c, started: time.Now(), Call: op.Call{
+		Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
+		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy,
+	}}
+	var err error
+	if frozen.account, err = c.account(d.provider); err != nil {
+		return frozen, cmp.Or(d.err, err)
+	}
+	p := frozen.account.provider
+	frozen.endpoint = p.Endpoint(frozen.Request)
+	if err := cmp.Or(d.err, o.check(p, c.durable)); err != nil {
+		return frozen, err
+	}
+	if frozen.policy, err = o.retry.over(c.retry); err != nil {
+		return frozen, fmt.Errorf("RetryPolicy.%w", err)
+	}
+	frozen.policy.AttemptTimeout = cmp.Or(frozen.policy.AttemptTimeout, p.AttemptTimeout)
+	deadline, _ := ctx.Deadline()
+	frozen.Deadline = op.Earlier(frozen.started.Add(min(frozen.policy.MaxElapsed, op.KeyLifetime)), deadline)
+
+	switch method := frozen.Request.Method; {
+	case slices.Contains(p.UnkeyedMethods, method):
+		frozen.Key = ""
+		return frozen, nil
+	case !slices.Contains(p.KeyedMethods, method):
+		return frozen, fmt.Errorf("the Method %.20q cannot be retried safely on %s", method, p.Title)
+	case !frozen.endpoint.HonoursKeys() && !d.vouched && d.stored == nil:
+		return frozen, fmt.Errorf("%s does not say that this route honours keys, so a retry could run it twice; if it confirms so, set Request.HonoursKeys", p.Title)
+	case !o.hasKey:
+		frozen.Key, frozen.Generated = NewKey(), true
+	}
+	if c.durable {
+		frozen.recordID, frozen.Sender = frozen.account.ledger.RecordID(frozen.Key, frozen.Request), rand.Uint64()
+	}
+	return frozen, nil
+}
+
+// admit durably enters the call as a sender of its record, if it may send.
+func (c *call) admit(ctx context.Context, keys credentials) (*ledger.Session, op.Admission, error) {
+	l := keys.view(c.account.ledger)
+	from := l.Absent(c.recordID)
+	if c.draft.stored != nil {
+		if from = *c.draft.stored; !from.Record.VisibleTo(keys.live) {
+			return nil, op.Admission{}, ledger.ErrOtherEnvironment
+		}
+	}
+	made := c.Call
+	made.Credentials, made.Live = keys.fingerprints, keys.live
+	return l.Admit(ctx, from, made)
+}
+
+// job describes the sending of req, which with a session is the stored request.
+func (c *call) job(ctx context.Context, keys credentials, session *ledger.Session, req op.Request) send.Job {
+	job := send.Job{
+		Host:         c.account.host,
+		Endpoint:     c.account.provider.Endpoint(req),
+		Request:      req,
+		Key:          c.Key,
+		Generated:    c.Generated,
+		APIKey:       keys.keys[0],
+		Secrets:      keys.keys,
+		Policy:       send.Policy(c.policy),
+		Expiry:       c.started.Add(op.KeyLifetime),
+		SendBy:       c.SendBy,
+		GiveWayAfter: c.draft.giveWayAfter,
+		Decode:       c.draft.decode,
+		Observe:      c.attemptObserver(ctx, keys),
+	}
+	if session != nil {
+		r, now := session.Record(), time.Now()
+		job.Watch, job.APIKey, job.SendBy = session, keys.keyFor(r), r.SendBy
+		job.Expiry = op.Earlier(job.Expiry, now.Add(r.Expiry().Sub(now))) // on both clocks
+	}
+	job.Deadline = op.Earlier(c.Deadline, job.Expiry)
+	return job
+}
+
+// deliver builds the response or the error.
+func (c *call) deliver(out op.Outcome, report *send.Report, r op.Record, keys credentials, storeErr error) *ending {
+	end := &ending{claim: out, record: r, storeErr: storeErr, gaveWay: report.GaveWay}
+	switch {
+	case out.Claim != op.Succeeded:
+		end.err = c.failure(out, report, r, keys, storeErr)
+		return end
+	case out.Stored:
+		end.response = storedResponse(r)
+	default:
+		reply := &report.Reply
+		end.result, end.response = reply.Result, Response{
+			Key:        c.Key,
+			RecordID:   c.recordID,
+			Replayed:   reply.Replayed,
+			RequestID:  reply.RequestID,
+			StatusCode: reply.Status,
+			FirstSend:  r.FirstSend,
+			Header:     reply.Header,
+			Raw:        reply.Body,
+			resourceID: reply.ResourceID,
+			secret:     reply.Secret,
+		}
+	}
+	end.response.Attempts = report.Attempts
+	if c.endpoint.Batch && end.response.batchSize == 0 {
+		end.response.batchSize = batchSize(c.Request)
+	}
+	return end
+}
+
+func (c *call) failure(out op.Outcome, report *send.Report, r op.Record, keys credentials, storeErr error) *Error {
+	answer := newAPIError(report.Failure, report.FailureHeader, report.FailureBody)
+	if out.Stored && r.Failure != nil {
+		answer = storedAPIError(r)
+	}
+	lastErr, stopped := keys.clean(report.Reply.Err), keys.clean(report.Stopped)
+	if lastErr != nil && stopped != nil && lastErr.Error() == stopped.Error() {
+		stopped = nil // it is said already
+	}
+
+	class, why := classOf(out, c.draft.provider, c.Key)
+	if c.Key == "" {
+		class, why = errFailed, nil
+		if report.Verdict == op.NotSent || report.Next(c.account.provider, false) == op.Retry {
+			class = errFailedForNow
+		}
+	}
+	e := c.newError(class, why, answer.orNil(), lastErr, storeErr, stopped)
+	e.Attempts, e.RetryAfter = report.Attempts, report.RetryAfter
 	return e
 }
 
-// error builds the Error of a failure. Nil causes are skipped.
-func (out outcome) error(req Request, key, recordID string, apiErr *APIError, causes ...error) *Error {
-	if out.stored != nil && out.stored.Error != nil {
-		apiErr = out.stored.apiError()
+// storeError marks the KeyStore's failure before anything was sent.
+type storeError struct{ error }
+
+// unsent ends a call that failed before it could be admitted.
+func (c *call) unsent(ctx context.Context, cause error) *ending {
+	end := new(ending)
+	class := ErrInvalidRequest
+	if failed, ok := cause.(storeError); ok { //nolint:errorlint // it is never wrapped
+		cause, end.storeErr, class = failed.error, failed.error, classOfUnreadable(failed.error)
+	} else if cause = (credentials{}).clean(cause); errors.Is(cause, errAPIKeys) {
+		class = ErrOutcomeUnknown
 	}
-	errs := append(make([]error, 0, 3+len(causes)), out.kind, out.cause)
-	if apiErr != nil {
-		errs = append(errs, apiErr)
+
+	var ctxErr error
+	if errors.Is(class, ErrOutcomeUnknown) {
+		if !errors.Is(cause, ctx.Err()) || context.Cause(ctx) != ctx.Err() { //nolint:errorlint // only the very same error adds nothing
+			ctxErr = send.ContextErr(ctx)
+		}
+		switch {
+		case c.Key == "":
+			class = errFailedForNow
+		case c.Generated:
+			// A write may have landed, but the SDK never sends such a record unasked.
+			class = ErrNotExecuted
+		}
 	}
-	errs = slices.DeleteFunc(append(errs, causes...), func(err error) bool { return err == nil })
-	return &Error{Key: key, RecordID: recordID, method: req.Method, path: req.route(), errs: errs}
+	end.err = c.newError(class, cause, ctxErr)
+	return end
+}
+
+func (c *call) newError(class error, causes ...error) *Error {
+	e := newError(c.Request, c.Key, c.recordID, class, causes...)
+	e.shortMemory = c.Key != "" && !c.Generated && !c.client.durable && !errors.Is(class, ErrInvalidRequest)
+	return e
 }

@@ -1,6 +1,11 @@
 package payonce
 
-import "context"
+import (
+	"context"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/op"
+)
 
 // ChargeService creates payment intents on Aeses.
 type ChargeService struct{ client *Client }
@@ -29,15 +34,15 @@ type Charge struct {
 
 // Create makes a charge: POST /v1/charges.
 func (s ChargeService) Create(ctx context.Context, params ChargeParams, opts ...CallOption) (*Charge, error) {
-	return invoke[Charge](ctx, s.client, createCharge.withBody(params.appendJSON(nil)), opts)
+	return invoke[Charge](ctx, s.client, withParams(op.CreateCharge, params), opts)
 }
 
 func (p ChargeParams) appendJSON(buf []byte) ([]byte, error) {
-	o := openObject(buf, p.Extra)
-	o.text("asset", p.Asset)
-	o.text("chain", p.Chain)
-	o.amount("amount", p.Amount)
-	return o.close()
+	o := body.Open(buf, p.Extra)
+	o.Identifier("asset", p.Asset)
+	o.Identifier("chain", p.Chain)
+	o.Amount("amount", string(p.Amount))
+	return o.Close()
 }
 
 func (c *Charge) id() *string { return &c.ID }

@@ -2,8 +2,9 @@ package payonce
 
 import (
 	"context"
-	"errors"
-	"fmt"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/op"
 )
 
 // CheckService screens addresses with Leeri.
@@ -35,8 +36,9 @@ type CheckBatchParams struct {
 	Extra map[string]any
 }
 
-// CheckBatch is the answer to a batch. Its shape is assumed, so confirm that
-// there is an item for each one sent.
+// CheckBatch is the answer to a batch. Items has one entry for each item sent. If the
+// answer does not have exactly that many, or was pruned, every entry is blank, so
+// that none passes for cleared.
 type CheckBatch struct {
 	Response `json:"-"`
 	Items    []CheckItem `json:"items"`
@@ -50,43 +52,43 @@ type CheckItem struct {
 
 // Create screens one address: POST /v1/checks.
 func (s CheckService) Create(ctx context.Context, params CheckParams, opts ...CallOption) (*Check, error) {
-	return invoke[Check](ctx, s.client, createCheck.withBody(params.appendJSON(nil)), opts)
+	return invoke[Check](ctx, s.client, withParams(op.CreateCheck, params), opts)
 }
 
 // CreateBatch screens several addresses: POST /v1/checks/batch. A batch that
 // fails may have screened some of them; repeating it under the same key screens
 // only the rest.
 func (s CheckService) CreateBatch(ctx context.Context, params CheckBatchParams, opts ...CallOption) (*CheckBatch, error) {
-	return invoke[CheckBatch](ctx, s.client, createCheckBatch.withBody(params.appendJSON(nil)), opts)
+	return invoke[CheckBatch](ctx, s.client, withParams(op.CreateCheckBatch, params), opts)
 }
 
 func (p CheckParams) appendJSON(buf []byte) ([]byte, error) {
-	o := openObject(buf, p.Extra)
-	o.text("subject", p.Subject)
-	o.text("asset", p.Asset)
-	o.text("address", p.Address)
-	return o.close()
+	o := body.Open(buf, p.Extra)
+	o.Text("subject", p.Subject)
+	o.Identifier("asset", p.Asset)
+	o.Identifier("address", p.Address)
+	return o.Close()
 }
 
 func (p CheckBatchParams) appendJSON(buf []byte) ([]byte, error) {
-	o := openObject(buf, p.Extra)
-	if !o.begin("items") {
-		return o.close()
-	}
-	if len(p.Items) == 0 {
-		o.refuse("items", errors.New("is empty"))
-		return o.close()
-	}
-	separator := byte('[')
-	for i, item := range p.Items {
-		var err error
-		if o.buf, err = item.appendJSON(append(o.buf, separator)); err != nil {
-			return nil, fmt.Errorf("in Items[%d], %w", i, err)
-		}
-		separator = ','
-	}
-	o.buf = append(o.buf, ']')
-	return o.close()
+	o := body.Open(buf, p.Extra)
+	o.List("items", len(p.Items), func(buf []byte, i int) ([]byte, error) { return p.Items[i].appendJSON(buf) })
+	return o.Close()
 }
 
 func (c *Check) id() *string { return &c.ID }
+
+func (c *Check) complete() {
+	if c.IDOnly {
+		c.Status = c.checkStatus
+	}
+}
+
+func (b *CheckBatch) complete() {
+	// If Extra has renamed the items, their number is not known, but it is not zero.
+	if len(b.Items) == 0 || b.batchSize > 0 && len(b.Items) != b.batchSize {
+		b.Items = make([]CheckItem, max(b.batchSize, 1))
+	}
+}
+
+func batchSize(req op.Request) int { return body.CountItems(req.Body) }

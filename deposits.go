@@ -1,6 +1,11 @@
 package payonce
 
-import "context"
+import (
+	"context"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/op"
+)
 
 // DepositService creates deposit addresses on Aeses.
 type DepositService struct{ client *Client }
@@ -26,14 +31,14 @@ type Deposit struct {
 
 // Create makes a deposit address: POST /v1/deposits.
 func (s DepositService) Create(ctx context.Context, params DepositParams, opts ...CallOption) (*Deposit, error) {
-	return invoke[Deposit](ctx, s.client, createDeposit.withBody(params.appendJSON(nil)), opts)
+	return invoke[Deposit](ctx, s.client, withParams(op.CreateDeposit, params), opts)
 }
 
 func (p DepositParams) appendJSON(buf []byte) ([]byte, error) {
-	o := openObject(buf, p.Extra)
-	o.text("asset", p.Asset)
-	o.text("chain", p.Chain)
-	return o.close()
+	o := body.Open(buf, p.Extra)
+	o.Identifier("asset", p.Asset)
+	o.Identifier("chain", p.Chain)
+	return o.Close()
 }
 
 func (d *Deposit) id() *string { return &d.ID }

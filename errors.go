@@ -3,8 +3,16 @@ package payonce
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
+	"slices"
 	"strings"
+	"time"
 	"unicode"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/ledger"
+	"github.com/payonce/payonce/internal/op"
 )
 
 // Every error from a keyed call matches exactly one of these four classes with
@@ -20,11 +28,11 @@ var (
 
 	// ErrNotExecuted means that the operation provably did not take effect.
 	// Unless a finer sentinel says otherwise, call again with the same key.
-	ErrNotExecuted error = &kind{text: "not executed", advice: "it is safe to call again with the same key"}
+	ErrNotExecuted error = &kind{text: "not executed", advice: "it is safe to call again with the same key", retryable: true}
 
 	// ErrOutcomeUnknown means that the operation may have taken effect, or may
 	// yet. Call again with the same key, never with a new one.
-	ErrOutcomeUnknown error = &kind{text: "outcome unknown", advice: adviceRepeat}
+	ErrOutcomeUnknown error = &kind{text: "outcome unknown", advice: adviceRepeat, retryable: true}
 )
 
 // Finer sentinels, each matched in addition to its class.
@@ -40,11 +48,11 @@ var (
 
 	// ErrInFlight, within [ErrOutcomeUnknown], means that time ran out while
 	// Leeri was still running an earlier request under the key.
-	ErrInFlight error = &kind{within: ErrOutcomeUnknown, text: "outcome unknown, still in flight", advice: adviceRepeat}
+	ErrInFlight error = &kind{within: ErrOutcomeUnknown, text: "outcome unknown, still in flight", advice: adviceRepeat, retryable: true}
 
 	// ErrLeaseLost, within [ErrOutcomeUnknown], means that time ran out after
 	// another request under the key took over from this one on Leeri.
-	ErrLeaseLost error = &kind{within: ErrOutcomeUnknown, text: "outcome unknown, lease lost", advice: adviceRepeat}
+	ErrLeaseLost error = &kind{within: ErrOutcomeUnknown, text: "outcome unknown, lease lost", advice: adviceRepeat, retryable: true}
 
 	// ErrNeedsReview, within [ErrOutcomeUnknown], means that repeating the call
 	// cannot settle it. A person must ask the provider what happened.
@@ -53,21 +61,65 @@ var (
 	// ErrKeyExpired, within [ErrNeedsReview], means that the provider may have
 	// forgotten the key, so sending it again could run the operation again.
 	ErrKeyExpired error = &kind{within: ErrNeedsReview, text: "outcome unknown, key expired", advice: adviceReview}
+
+	// ErrHeld, within [ErrNeedsReview], means that a person has stopped the operation.
+	// It may have run before that.
+	ErrHeld error = &kind{within: ErrNeedsReview, text: "held", advice: "nothing is sent until a person releases or resolves it; use no new key"}
 )
 
-// errFailed is the kind of an unkeyed call's failure, about which nothing is
-// claimed.
-var errFailed error = &kind{text: "failed", advice: "this call has no key and may be repeated"}
+// The kinds of an unkeyed call's failure, about which nothing is claimed.
+var (
+	errFailed       error = &kind{text: "failed", advice: adviceUnkeyed}
+	errFailedForNow error = &kind{text: "failed", advice: adviceUnkeyed, retryable: true}
+)
+
+var classes = map[op.Claim]error{
+	op.Unknown:     ErrOutcomeUnknown,
+	op.Conflict:    ErrKeyConflict,
+	op.NotExecuted: ErrNotExecuted,
+	op.Rejected:    ErrRejected,
+	op.Closed:      ErrKeyClosed,
+	op.InFlight:    ErrInFlight,
+	op.LeaseLost:   ErrLeaseLost,
+	op.NeedsReview: ErrNeedsReview,
+	op.Expired:     ErrKeyExpired,
+	op.Held:        ErrHeld,
+}
+
+// classOf gives the sentinel of a failure, and its cause if the rules name one.
+func classOf(out op.Outcome, provider Provider, key string) (class, why error) {
+	switch {
+	case out.Claim == op.Conflict:
+		why = &KeyConflictError{Provider: provider, Key: key, Local: out.Why == op.ReasonOtherRequest}
+	case out.Why != "":
+		why = errors.New(out.Why.Explain())
+	}
+	return classes[out.Claim], why
+}
+
+// classOfUnreadable is what can be said of an operation whose record could not be
+// read or written.
+func classOfUnreadable(storeErr error) error {
+	switch {
+	case errors.Is(storeErr, ledger.ErrOtherEnvironment):
+		return ErrInvalidRequest
+	case errors.Is(storeErr, op.ErrCorrupt):
+		return ErrNeedsReview
+	}
+	return ErrOutcomeUnknown
+}
 
 const (
-	adviceRepeat = "call again with the same key"
-	adviceReview = "ask the provider whether it ran, and use no new key until you know"
+	adviceUnkeyed = "this call has no key and may be repeated"
+	adviceRepeat  = "call again with the same key"
+	adviceReview  = "ask the provider whether it ran, and use no new key until you know"
 )
 
 // kind is a sentinel that also matches the one that it refines.
 type kind struct {
 	within       error
 	text, advice string
+	retryable    bool
 }
 
 func (k *kind) Error() string { return "payonce: " + k.text }
@@ -84,10 +136,18 @@ type Error struct {
 	RecordID string
 	// Attempts counts this call's tries.
 	Attempts int
+	// RetryAfter is how long the provider asked to wait, or else 0.
+	RetryAfter time.Duration
 
 	method, path string
 	errs         []error // the kind, then the causes
 	shortMemory  bool    // a caller's key and no KeyStore
+}
+
+// newError skips the causes that are nil.
+func newError(req op.Request, key, recordID string, class error, causes ...error) *Error {
+	errs := slices.DeleteFunc(append([]error{class}, causes...), func(err error) bool { return err == nil })
+	return &Error{Key: key, RecordID: recordID, method: req.Method, path: req.Route(), errs: errs}
 }
 
 // Error says, in one line, what happened and what to do.
@@ -132,25 +192,84 @@ type KeyConflictError struct {
 // Error says who holds the other request.
 func (e *KeyConflictError) Error() string {
 	if e.Local {
-		return "the KeyStore holds a different request under this key"
+		return op.ReasonOtherRequest.Explain()
 	}
-	return "the provider holds a different request under this key"
+	return op.ReasonConflict.Explain()
 }
 
 // Unwrap returns [ErrKeyConflict].
 func (e *KeyConflictError) Unwrap() error { return ErrKeyConflict }
 
-// foreign makes an error from a transport, a store or a marshaller safe to wrap.
-// It must not show the API key. Nor may it carry another call's class into this
-// one's, as a context cancelled with a sibling's error would.
-func (a *account) foreign(err error) error {
-	var other *kind
-	text := err.Error()
-	if a != nil {
-		text = a.redactor().text(text)
+// APIError is the last whole answer that was not a success, from the provider or
+// a gateway in front of it. It does not say whether the operation ran: ask the
+// class of the [Error] that wraps it. Fields that the answer lacks are empty.
+type APIError struct {
+	StatusCode int
+	Type       string
+	Code       string
+	Message    string
+	Parameter  string
+	RequestID  string
+	// Replayed is true if this is a stored answer to an earlier request, whose
+	// RequestID it keeps.
+	Replayed bool
+
+	// Header and Body are the answer's, without secrets or cookies, up to 64 headers
+	// and 4 KiB of body. They are not stored, so they are nil when read from a KeyStore.
+	Header http.Header
+	Body   []byte
+}
+
+// Error gives the status, code, message and request ID in one line.
+func (e *APIError) Error() string {
+	var b strings.Builder
+	if e.Replayed {
+		b.WriteString("replayed ")
 	}
-	if text != err.Error() || errors.As(err, &other) {
-		return errors.New(text)
+	fmt.Fprintf(&b, "HTTP %d", e.StatusCode)
+	for _, field := range [][2]string{{"code", e.Code}, {"message", e.Message}, {"parameter", e.Parameter}, {"request", e.RequestID}} {
+		if field[1] != "" {
+			fmt.Fprintf(&b, " %s=%.200q", field[0], field[1])
+		}
 	}
-	return err
+	return b.String()
+}
+
+// newAPIError takes a header and a body that are already scrubbed. It gives nil for nil.
+func newAPIError(f *op.Failure, header http.Header, data []byte) *APIError {
+	if f == nil {
+		return nil
+	}
+	const maxHeaders, maxBody = 64, 4 << 10
+	e := &APIError{
+		StatusCode: f.Status, Type: f.Type, Code: f.Code, Message: f.Message, Parameter: f.Parameter,
+		RequestID: f.RequestID, Replayed: f.Replayed, Body: slices.Clone(data[:min(len(data), maxBody)]),
+	}
+	if header != nil {
+		e.Header = http.Header{}
+	}
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if name != "Set-Cookie" && len(e.Header) < maxHeaders {
+			e.Header[body.Clip(name)] = []string{body.Clip(strings.Join(header[name], ", "))}
+		}
+	}
+	return e
+}
+
+// storedAPIError is a record's last failure. A rejection is a replay to whoever
+// reads it there.
+func storedAPIError(r op.Record) *APIError {
+	e := newAPIError(r.Failure, nil, nil)
+	if e != nil && r.State == op.StateRejected {
+		e.Replayed = true
+	}
+	return e
+}
+
+// orNil keeps a nil pointer from becoming an error that is not nil.
+func (e *APIError) orNil() error {
+	if e == nil {
+		return nil
+	}
+	return e
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/payonce/payonce/internal/send"
 )
 
 // Hook receives a call's events, in order, on the call's goroutine, so it must
@@ -21,9 +23,12 @@ const (
 	EventStart   EventKind = "start"   // the call begins
 	EventAttempt EventKind = "attempt" // a request has ended
 	EventOutcome EventKind = "outcome" // the call returns
+
+	// EventDecision is no part of a call: a person's decision has been stored.
+	EventDecision EventKind = "decision"
 )
 
-// Event is a step of a call. It holds no body, query or secret.
+// Event is a step of a call, or a decision. It holds no body, query or secret.
 type Event struct {
 	Kind     EventKind
 	Provider Provider
@@ -33,6 +38,8 @@ type Event struct {
 	Endpoint string
 	Path     string
 	Key      string
+	// URL is where an attempt went, without its query.
+	URL string
 
 	// Attempt counts the requests so far.
 	Attempt int
@@ -52,24 +59,22 @@ type Event struct {
 	// StoreErr is the KeyStore's failure, if any. It is the only sign of a
 	// success that could not be recorded.
 	StoreErr error
+
+	// Decision and RecordID are set for EventDecision. For one about a group, Key
+	// is the group's name and Provider is empty.
+	Decision *Decision
+	RecordID string
 }
 
 func (c *call) event(kind EventKind) Event {
-	return Event{
-		Kind:       kind,
-		Provider:   c.req.Provider,
-		Method:     c.req.Method,
-		Endpoint:   c.endpoint.pattern,
-		Path:       c.req.route(),
-		Key:        c.key,
-		Attempt:    c.attempts,
-		StatusCode: c.last.status,
-		RequestID:  c.last.requestID,
-		Replayed:   c.last.replayed,
+	e := Event{Kind: kind, Provider: c.draft.provider, Method: c.Request.Method, Path: c.Request.Route(), Key: c.Key}
+	if c.endpoint != nil {
+		e.Endpoint = c.endpoint.Pattern
 	}
+	return e
 }
 
-func (c *call) observed() bool { return c.client.hook != nil || c.client.logger != nil }
+func (c *Client) observed() bool { return c.hook != nil || c.logger != nil }
 
 func (c *call) observeStart(ctx context.Context) context.Context {
 	if c.client.hook != nil {
@@ -80,32 +85,39 @@ func (c *call) observeStart(ctx context.Context) context.Context {
 	return ctx
 }
 
-func (c *call) observeAttempt(ctx context.Context, began time.Time) {
-	if !c.observed() {
-		return
+// attemptObserver is nil if nobody listens.
+func (c *call) attemptObserver(ctx context.Context, keys credentials) func(*send.Report, time.Duration, bool, time.Duration) {
+	if !c.client.observed() {
+		return nil
 	}
-	e := c.event(EventAttempt)
-	e.Duration, e.Err = time.Since(began), c.last.err
-	if apiErr := c.last.apiErr; apiErr != nil {
-		e.Err, e.RequestID = apiErr, apiErr.RequestID
+	return func(report *send.Report, took time.Duration, again bool, wait time.Duration) {
+		if c.client.hook == nil && !again {
+			return
+		}
+		reply, e := &report.Reply, c.event(EventAttempt)
+		e.URL, e.Attempt, e.Duration, e.Retry, e.Wait = c.account.host.URL(c.Request), report.Attempts, took, again, wait
+		e.StatusCode, e.RequestID, e.Replayed, e.Err = reply.Status, reply.RequestID, reply.Replayed, keys.clean(reply.Err)
+		if reply.Failure != nil {
+			e.Err, e.RequestID = newAPIError(reply.Failure, nil, nil), reply.Failure.RequestID
+		}
+		c.client.emit(ctx, e)
 	}
-	if c.again {
-		e.Retry, e.Wait = true, c.wait
-	}
-	c.client.emit(ctx, e)
 }
 
-func (c *call) observeOutcome(ctx context.Context, err error) {
-	if !c.observed() {
+func (c *call) observeOutcome(ctx context.Context, end *ending) {
+	if !c.client.observed() {
 		return
 	}
 	e := c.event(EventOutcome)
-	e.Duration, e.Err, e.StoreErr = time.Since(c.started), err, c.storeErr
-	if err == nil {
-		resp := c.into.response()
-		e.StatusCode, e.RequestID, e.Replayed = resp.StatusCode, resp.RequestID, resp.Replayed
-	} else if apiErr := (*APIError)(nil); errors.As(err, &apiErr) {
-		e.StatusCode, e.RequestID, e.Replayed = apiErr.StatusCode, apiErr.RequestID, apiErr.Replayed
+	e.Duration, e.StoreErr = time.Since(c.started), end.storeErr
+	if end.err == nil {
+		resp := &end.response
+		e.Attempt, e.StatusCode, e.RequestID, e.Replayed = resp.Attempts, resp.StatusCode, resp.RequestID, resp.Replayed
+	} else {
+		e.Attempt, e.Err = end.err.Attempts, end.err
+		if apiErr := (*APIError)(nil); errors.As(e.Err, &apiErr) {
+			e.StatusCode, e.RequestID, e.Replayed = apiErr.StatusCode, apiErr.RequestID, apiErr.Replayed
+		}
 	}
 	c.client.emit(ctx, e)
 }
@@ -114,9 +126,24 @@ func (c *Client) emit(ctx context.Context, e Event) {
 	if c.hook != nil {
 		c.hook(ctx, e)
 	}
-	if c.logger != nil && (e.Retry || e.Kind == EventOutcome) {
+	switch {
+	case c.logger == nil:
+	case e.Kind == EventDecision:
+		logDecision(ctx, c.logger, e)
+	case e.Retry, e.Kind == EventOutcome:
 		logEvent(ctx, c.logger, e)
 	}
+}
+
+func logDecision(ctx context.Context, logger *slog.Logger, e Event) {
+	logger.LogAttrs(ctx, slog.LevelInfo, "payonce: decided",
+		slog.String("action", string(e.Decision.Action)),
+		slog.String("key", e.Key),
+		slog.String("record_id", e.RecordID),
+		slog.String("by", e.Decision.By),
+		slog.String("reason", e.Decision.Reason),
+		slog.String("resource_id", e.Decision.ResourceID),
+	)
 }
 
 func logEvent(ctx context.Context, logger *slog.Logger, e Event) {
@@ -131,6 +158,8 @@ func logEvent(ctx context.Context, logger *slog.Logger, e Event) {
 		e.Err = e.StoreErr
 	case errors.Is(e.Err, ErrNotExecuted):
 		level, message = slog.LevelWarn, "payonce: not executed"
+	case errors.Is(e.Err, ErrHeld):
+		level, message = slog.LevelWarn, "payonce: held"
 	case errors.Is(e.Err, ErrNeedsReview):
 		message = "payonce: needs review"
 	case errors.Is(e.Err, ErrOutcomeUnknown):

@@ -38,8 +38,10 @@ func TestOneLogLineForEachRetryAndOutcome(t *testing.T) {
 			require.NoError(t, json.Unmarshal([]byte(text), &l))
 			lines = append(lines, l)
 		}
+		require.Len(t, lines, 3)
+		assert.InDelta(t, 3.3, lines[0].Wait.Seconds(), 0.3)
 		assert.Equal(t, []line{
-			{"WARN", "payonce: retrying", "k", 1, 429, "req_1", 3 * time.Second},
+			{"WARN", "payonce: retrying", "k", 1, 429, "req_1", lines[0].Wait},
 			{"INFO", "payonce: succeeded", "k", 2, 201, "req_2", 0},
 			{"ERROR", "payonce: outcome unknown", "k", 1, 402, "", 0},
 		}, lines)
@@ -71,7 +73,8 @@ func TestTheHookSeesEveryStepInItsOwnContext(t *testing.T) {
 		assert.False(t, events[2].Retry)
 		assert.NoError(t, events[2].Err)
 		assert.Equal(t, payonce.EventOutcome, events[3].Kind)
-		assert.Equal(t, events[1].Wait, events[3].Duration)
+		assert.Equal(t, "https://simulator.invalid/v1/telegram/links/l_1", events[1].URL)
+		assert.InDelta(t, 9.7, events[3].Duration.Seconds(), 0.5, "the store is tried for up to 10 s")
 		assert.ErrorIs(t, events[3].StoreErr, errStoreDown)
 		assert.NotNil(t, tp.sent[0].Context().Value(spanKey{}))
 	})

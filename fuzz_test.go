@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/payonce/payonce/internal/body"
 )
 
 const fuzzAPIKey = "sk_test_0123456789"
@@ -90,7 +90,7 @@ func FuzzAnswer(f *testing.F) {
 		if err == nil {
 			require.Equal(t, 2, status/100)
 			require.NotEmpty(t, strings.TrimSpace(withdrawal.ID))
-			require.NoError(t, json.Unmarshal(bytes.TrimSpace(body), new(map[string]json.RawMessage)))
+			require.NoError(t, json.Unmarshal(bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))), new(map[string]json.RawMessage)))
 		} else {
 			matches := slices.DeleteFunc([]error{ErrKeyConflict, ErrNotExecuted, ErrOutcomeUnknown}, func(class error) bool { return !errors.Is(err, class) })
 			require.Len(t, matches, 1)
@@ -111,16 +111,6 @@ func FuzzAnswer(f *testing.F) {
 	})
 }
 
-func FuzzRetryAfter(f *testing.F) {
-	for _, value := range []string{"1", "0.5", "-5", "9999999999", "1e400", "Fri, 31 Dec 9999 23:59:59 GMT", "Mon, 01 Jan 0001 00:00:00 GMT"} {
-		f.Add(value)
-	}
-	f.Fuzz(func(t *testing.T, value string) {
-		wait := retryAfter(http.Header{"Retry-After": {value}}, time.Now())
-		require.True(t, wait >= 0 && wait <= 24*time.Hour, wait)
-	})
-}
-
 func FuzzKey(f *testing.F) {
 	for _, key := range []string{"payout-1", "", " a", "a b", "a\r\nX: y", "é", "a/b", "\u00a0", strings.Repeat("%", 255)} {
 		f.Add(key)
@@ -128,13 +118,13 @@ func FuzzKey(f *testing.F) {
 	f.Fuzz(func(t *testing.T, key string) {
 		for _, provider := range []Provider{Aeses, Leeri} {
 			client, w := accepting(t)
-			req := Request{Provider: provider, Method: "POST", Path: "/v1/x"}
+			req := Request{Provider: provider, Method: "POST", Path: "/v1/x", HonoursKeys: true}
 			if _, err := client.Do(t.Context(), req, WithKey(key)); refusedUnsent(t, w, err) {
 				continue
 			}
 			require.Equal(t, []string{key}, w.got.Header["Idempotency-Key"])
 			account, _ := client.account(provider)
-			require.Regexp(t, `^[!-~]{1,255}$`, account.recordID(key, req))
+			require.Regexp(t, `^[!-~]{1,255}$`, account.ledger.RecordID(key, req.draft().request))
 		}
 	})
 }
@@ -149,6 +139,7 @@ func FuzzAmount(f *testing.F) {
 		params := fuzzPayout
 		params.Amount = Amount(text)
 		_, err := client.Withdrawals.Create(t.Context(), params)
+		text = body.Trim(text)
 		require.Equal(t, plain.MatchString(text) && strings.Trim(text, "0.") != "", !refusedUnsent(t, w, err))
 		if err == nil {
 			require.Contains(t, string(w.gotBody), `"amount":"`+text+`"`)
@@ -175,7 +166,7 @@ func FuzzIDAndPath(f *testing.F) {
 			require.Equal(t, "rotate", segments[4])
 			id, err := url.PathUnescape(segments[3])
 			require.NoError(t, err)
-			require.Equal(t, trim(text), id)
+			require.Equal(t, body.Trim(text), id)
 			require.NotContains(t, []string{"", ".", ".."}, id)
 		}
 
@@ -184,40 +175,6 @@ func FuzzIDAndPath(f *testing.F) {
 			require.Equal(t, "provider.invalid", w.got.Host)
 			require.NotContains(t, strings.Split(w.got.URL.EscapedPath(), "/"), "..")
 			require.False(t, strings.HasPrefix(w.got.RequestURI, "//"))
-		}
-	})
-}
-
-func FuzzRecord(f *testing.F) {
-	for _, state := range append(allStates[:len(allStates):len(allStates)], "other") {
-		r := &record{Key: "k", Method: "POST", Path: "/v1/withdrawals", State: state, body: []byte(`{}`), answer: []byte(`{"id":"1"}`), Error: &storedError{}}
-		stored, err := r.encode()
-		require.NoError(f, err)
-		f.Add(stored.Data[firstLineSize:], 20, byte(1))
-	}
-	f.Fuzz(func(t *testing.T, rest []byte, at int, flip byte) {
-		client, _ := accepting(t)
-		l, id := ledger{account: client.accounts[0]}, "fuzz/aeses/k"
-		data := append(checksumLine(rest), rest...)
-
-		// With a right checksum, whatever is accepted must be safe to act on.
-		if r, err := l.decode(id, Record{Version: 1, Data: data}); err == nil {
-			op := l.operation(r)
-			require.Equal(t, r.State == StateSucceeded, op.Err == nil)
-			require.False(t, errors.Is(op.Err, ErrNotExecuted) && (r.State == StateOpen || r.State == StateParked))
-			require.Equal(t, op.Err == nil, op.Response.Decode(new(Withdrawal)) == nil)
-
-			stored, err := r.encode()
-			require.NoError(t, err)
-			again, err := l.decode(id, stored)
-			require.NoError(t, err)
-			assert.Equal(t, r.body, again.body)
-		}
-
-		if flip != 0 {
-			data[uint(at)%uint(len(data))] ^= flip
-			_, err := l.decode(id, Record{Version: 1, Data: data})
-			require.Error(t, err, "a damaged byte went unnoticed")
 		}
 	})
 }

@@ -27,7 +27,7 @@ var (
 	key     = payonce.WithKey("k")
 	oneTry  = payonce.WithRetry(payonce.RetryPolicy{MaxAttempts: 1})
 	classes = []error{payonce.ErrInvalidRequest, payonce.ErrKeyConflict, payonce.ErrNotExecuted, payonce.ErrOutcomeUnknown}
-	finer   = []error{payonce.ErrRejected, payonce.ErrKeyClosed, payonce.ErrInFlight, payonce.ErrLeaseLost, payonce.ErrNeedsReview, payonce.ErrKeyExpired}
+	finer   = []error{payonce.ErrRejected, payonce.ErrKeyClosed, payonce.ErrInFlight, payonce.ErrLeaseLost, payonce.ErrNeedsReview, payonce.ErrKeyExpired, payonce.ErrHeld}
 
 	errStoreDown = errors.New("the database is down")
 )
@@ -93,7 +93,7 @@ var (
 )
 
 func coded(status int, code string) reply {
-	return reply{status: status, body: `{"error":{"code":"` + code + `"}}`}
+	return reply{status: status, body: `{"error":{"type":"error","code":"` + code + `"}}`}
 }
 
 func (r reply) with(name, value string) reply {

@@ -1,10 +1,15 @@
 package payonce
 
 import (
-	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
+
+	"github.com/payonce/payonce/internal/op"
 )
 
 // NewKey returns a random operation key, a UUID v4. Save it with the order
@@ -14,58 +19,94 @@ func NewKey() string {
 	return uuid.Must(uuid.NewRandomFromReader(rand.Reader)).String()
 }
 
-// KeyStore keeps operations in the merchant's own database, so that they
-// survive a crash and can be shared between processes. It only stores: every
-// decision is the SDK's.
-//
-// Methods are called from many goroutines and processes at once, and must
-// return an error soon after their context ends. A write that reports true is
-// durable, and every later read sees it, so do not read from a replica. A write
-// that returns an error may have happened, or may yet. A store never deletes a
-// record, and shares no Data slice with its callers once a method has returned.
-//
-// Package sqlstore implements KeyStore, and payoncetest.TestKeyStore checks an
-// implementation.
-type KeyStore interface {
-	// Insert stores r unless a record has its ID, and reports whether it did.
-	Insert(ctx context.Context, r Record) (bool, error)
+// CallOption adjusts one call.
+type CallOption func(*callOptions)
 
-	// Get returns the record with the given ID, and whether there is one.
-	Get(ctx context.Context, id string) (Record, bool, error)
-
-	// Swap atomically replaces the record with r's ID if its stored version is
-	// r.Version-1, and reports whether it did.
-	Swap(ctx context.Context, r Record) (bool, error)
-
-	// List returns the first q.Limit records that match q, in byte order of ID.
-	// To keep a page small it may leave Data nil in a large record, which the
-	// SDK then fetches with Get.
-	List(ctx context.Context, q Query) ([]Record, error)
+type callOptions struct {
+	key    string
+	hasKey bool
+	retry  RetryPolicy
+	sendBy time.Time
+	group  Group
+	note   Note
 }
 
-// Record is an operation as a [KeyStore] sees it. Every field must come back
-// exactly as it was stored.
-type Record struct {
-	// ID is 1 to 255 bytes of printable ASCII with no space, compared byte for
-	// byte: case matters.
-	ID string
-	// Version is 1 on Insert and grows by one with each Swap.
-	Version int64
-	// Label is what List filters on: up to 32 lower-case letters and
-	// underscores. Index it together with ID. Most records have an empty one,
-	// and the index may leave those out.
-	Label string
-	// Data is opaque binary, never empty. It holds a request and an answer of
-	// up to 16 MiB each.
-	Data []byte
+func applyOptions(opts []CallOption) (o callOptions) {
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&o)
+		}
+	}
+	return o
 }
 
-// Query selects records for [KeyStore.List].
-type Query struct {
-	// Label, unless empty, is the label that records must have.
-	Label string
-	// After and Before bound the IDs, both exclusively. Before is never empty.
-	After, Before string
-	// Limit is the most records to return, at least 1.
-	Limit int
+func (o callOptions) check(p *op.Provider, durable bool) error {
+	if o.hasKey {
+		if err := p.CheckKey(o.key); err != nil {
+			return fmt.Errorf("the key (WithKey) %w", err)
+		}
+	}
+	if year := o.sendBy.UTC().Year(); year < 0 || year > 9999 {
+		return errors.New("the time (WithSendBy) is out of range")
+	}
+	if o.note != (Note{}) {
+		if err := o.note.trimmed().Check(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case o.group == (Group{}):
+		return nil
+	case !durable:
+		return errors.New("WithGroup needs Config.KeyStore")
+	}
+	return o.group.check()
+}
+
+// WithKey names the operation. Calls with the same key and params take effect
+// at most once between them. Use an identifier saved with the order, or a
+// saved [NewKey]. Without this option a random key protects the one call only.
+//
+// A key has 1 to 255 characters. For Leeri they are printable ASCII with no
+// space; Aeses takes any but control characters and spaces at either end.
+func WithKey(key string) CallOption {
+	return func(o *callOptions) { o.key, o.hasKey = key, true }
+}
+
+// WithSendBy lets no request for the operation start from t on. With a KeyStore it
+// binds later calls and Recover too: on an open record the earliest time wins, and a
+// call that reuses a freed key sets its own. If it may have run by then, the
+// operation needs review.
+func WithSendBy(t time.Time) CallOption {
+	return func(o *callOptions) { o.sendBy = t }
+}
+
+// Group ties together the operations of one order, such as its checks and its
+// withdrawals, so that [Operations.HoldGroup] can stop them all. It is kept in each
+// record and never sent. Package payout makes one for each order.
+type Group struct {
+	// Name is required. Like Terms, it is UTF-8 of at most 255 bytes.
+	Name string
+	// Terms is whatever must not change between repeats, such as a digest of the order.
+	Terms string
+}
+
+func (g Group) check() error {
+	const limit = 255
+	if g.Name == "" || len(g.Name) > limit || len(g.Terms) > limit || !utf8.ValidString(g.Name) || !utf8.ValidString(g.Terms) {
+		return errors.New("a Group needs a Name, and its Name and Terms must each be UTF-8 of at most 255 bytes")
+	}
+	return nil
+}
+
+// WithGroup puts the operation in a group, and needs a KeyStore. A call whose group
+// is not that of its key's record gets [ErrKeyConflict], even if the key was freed.
+func WithGroup(g Group) CallOption {
+	return func(o *callOptions) { o.group = g }
+}
+
+// WithNote says that a person asked for the call. If the call may send, the note is
+// kept in the record's history.
+func WithNote(n Note) CallOption {
+	return func(o *callOptions) { o.note = n }
 }

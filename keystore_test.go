@@ -126,15 +126,15 @@ func TestIdentity(t *testing.T) {
 		assert.Len(t, s.sim.Effects(k), 1)
 	}
 
-	for _, call := range []invocation{withdraw(payout), screen(screening), deleteLink("1"), deleteLink("2")} {
+	for _, call := range []invocation{withdraw(payout), screen(screening), deleteLink("1")} {
 		require.NoError(t, call(t.Context(), s.Client, key))
 	}
 	require.NoError(t, withdraw(payout)(t.Context(), otherShop, key))
-	assert.Len(t, s.sim.Effects("k"), 5)
+	assert.Len(t, s.sim.Effects("k"), 4)
 	_ = requireKind(t, do(payonce.Leeri, "POST", "/v1/checks/", "")(t.Context(), s.Client, key), payonce.ErrKeyConflict)
 	ops, err := s.Operations.Find(t.Context(), " k\n")
 	require.NoError(t, err)
-	assert.Len(t, ops, 4)
+	assert.Len(t, ops, 3)
 }
 
 func TestCredentials(t *testing.T) {

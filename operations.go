@@ -1,93 +1,194 @@
 package payonce
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/ledger"
+	"github.com/payonce/payonce/internal/op"
 )
 
 // Operations works on the records in the KeyStore that belong to the client's
-// accounts. Without a KeyStore, every method returns an error.
+// accounts. Only Resume and Recover need an API key. Without a KeyStore, every
+// method returns an error.
 type Operations struct{ client *Client }
 
-// Operation is a stored operation, as it stood when it was read.
-type Operation struct {
-	// RecordID names it to Get, Resume and Resolve.
-	RecordID string
-	Key      string
-	// Request is what is sent. Its Body is nil once pruned.
-	Request Request
-	// State is empty for a listed record that cannot be read; Err then says why.
-	State State
-
-	// ResourceID is the provider's ID for what a success made, if it has one.
-	ResourceID string
-	// Response is set for a success, and otherwise Err is, with the class that
-	// the record proves and the provider's last answer.
-	Response *Response
-	Err      error
-
-	// FirstSend is the earliest that it can have been sent, and Updated is when a
-	// call or Resolve last changed it.
-	FirstSend, Updated time.Time
-}
+// ErrNoRecord means that the KeyStore has no such record.
+var ErrNoRecord = ledger.ErrNoRecord
 
 // Get reads one operation by the RecordID of a result, an error or a listing. If
 // there is none, the error matches [ErrNoRecord].
 func (o Operations) Get(ctx context.Context, recordID string) (*Operation, error) {
-	l, r, err := o.load(ctx, recordID)
+	l, s, err := o.load(ctx, recordID)
 	if err != nil {
-		return nil, fmt.Errorf("payonce: %w", err)
+		return nil, failed(err)
 	}
-	op := l.operation(r)
-	return &op, nil
+	return readOperation(ctx, l, s.Record)
+}
+
+// Lookup reads the operation of one kind under a key, for the kinds whose path has no
+// ID. If there is none, the error matches [ErrNoRecord]. On Aeses a key covers every
+// kind, so the operation may be of another.
+func (o Operations) Lookup(ctx context.Context, kind Kind, key string) (*Operation, error) {
+	i := slices.IndexFunc(op.Endpoints, func(e *op.Endpoint) bool { return Kind(e.Kind) == kind && !e.HasID() })
+	if i < 0 {
+		return nil, fmt.Errorf("payonce: Lookup cannot take the Kind %.40q: use Find", kind)
+	}
+	e := op.Endpoints[i]
+	a, err := o.client.account(Provider(e.Provider.Name))
+	if _, noStore := o.ledgers(); noStore != nil || err != nil {
+		return nil, failed(cmp.Or(noStore, err))
+	}
+	s, err := a.ledger.Load(ctx, a.ledger.RecordID(key, op.Request{Method: e.Method, Path: e.Pattern}))
+	if err != nil {
+		return nil, failed(err)
+	}
+	return readOperation(ctx, a.ledger, s.Record)
 }
 
 // Find reads the operations under a key: at most one on Aeses, then one for each
 // Leeri endpoint that it was used on. If there are none, it has not been sent to
 // this client's accounts through this KeyStore.
-func (o Operations) Find(ctx context.Context, key string) ([]Operation, error) {
+func (o Operations) Find(ctx context.Context, key string) (found []Operation, _ error) {
 	ledgers, err := o.ledgers()
 	if err != nil {
-		return nil, fmt.Errorf("payonce: %w", err)
+		return nil, failed(err)
 	}
-	var found []Operation
-	for _, l := range ledgers {
-		// No key has space around it, so that can only come from pasting it.
-		records, err := l.find(ctx, strings.TrimSpace(key))
-		if err != nil {
-			return nil, fmt.Errorf("payonce: %w", err)
-		}
-		for _, r := range records {
-			found = append(found, l.operation(r))
+	// What is around a key most likely came from pasting it, but need not have.
+	for _, key := range slices.Compact([]string{strings.TrimSpace(key), body.Trim(key)}) {
+		for _, l := range ledgers {
+			records, err := l.Find(ctx, key)
+			if err != nil {
+				return nil, failed(err)
+			}
+			for _, r := range records {
+				operation, err := readOperation(ctx, l, r)
+				if err != nil {
+					return nil, err
+				}
+				found = append(found, *operation)
+			}
 		}
 	}
 	return found, nil
 }
 
-func (l ledger) find(ctx context.Context, key string) (found []*record, _ error) {
-	if !l.keyPerEndpoint {
-		r, err := l.load(ctx, l.keyID(key))
-		if errors.Is(err, ErrNoRecord) {
-			return nil, nil
-		}
-		return []*record{r}, err
+func readOperation(ctx context.Context, l ledger.Ledger, r op.Record) (*Operation, error) {
+	marks, err := l.Marks(ctx, r)
+	if err != nil {
+		return nil, failed(err)
 	}
-	for stored, err := range l.scan(ctx, l.keyID(key)+"/", labelNone) {
+	operation := newOperation(r, marks)
+	return &operation, nil
+}
+
+// Filter selects operations. Each field that is set narrows the selection.
+type Filter struct {
+	State State
+	Kind  Kind
+	// OlderThan is the least time since the first send.
+	OlderThan  time.Duration
+	ResourceID string
+	// Held selects those that [Operations.Hold] or [Operations.Restored] has stopped.
+	Held bool
+	// Unsettled selects those that are open, parked, held or unreported.
+	Unsettled bool
+	// After is a RecordID to start after.
+	After string
+
+	// Progress, if set, is told now and then how many records have been read.
+	Progress func(scanned int)
+}
+
+// All yields the operations that match, in order of RecordID and in bounded memory. A
+// record that cannot be read is yielded with no State and with its Err, and does not
+// hide the others. Any other error ends the sequence.
+//
+// With Held, Unsettled or a State other than StateSucceeded, its cost follows the
+// records selected. Otherwise it reads every record.
+func (o Operations) All(ctx context.Context, f Filter) iter.Seq2[Operation, error] {
+	return func(yield func(Operation, error) bool) {
+		marks := ledger.MarkCache{}
+		err := o.scan(ctx, f, func(entry ledger.Entry, r op.Record, unreadable error) (bool, error) {
+			if unreadable != nil {
+				return yield(Operation{RecordID: entry.ID, Err: unreadable}, nil), nil
+			}
+			m, err := marks.For(ctx, *entry.Ledger, r)
+			return err == nil && yield(newOperation(r, m), nil), err
+		})
 		if err != nil {
-			return nil, err
+			yield(Operation{}, failed(err))
 		}
-		r, err := l.listed(ctx, stored)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, r)
 	}
-	return found, nil
+}
+
+// scan visits the records that match or cannot be read, for as long as visit asks for more.
+func (o Operations) scan(ctx context.Context, f Filter, visit func(_ ledger.Entry, _ op.Record, unreadable error) (more bool, _ error)) error {
+	ledgers, err := o.ledgers()
+	if err = cmp.Or(err, f.check()); err != nil {
+		return err
+	}
+	labels := op.LabelsOf(op.State(f.State))
+	if f.Held || f.Unsettled {
+		labels = op.UnsettledLabels
+	}
+	f.ResourceID = body.Trim(f.ResourceID)
+	var mention []byte // what a record must hold to be worth decoding
+	if body.IsVerbatim(f.ResourceID) {
+		mention = []byte(f.ResourceID)
+	}
+
+	scanned, now := 0, time.Now()
+	for entry, err := range ledger.Scan(ctx, f.After, ledger.Ranges(ledgers, labels...)...) {
+		if err != nil {
+			return err
+		}
+		if scanned++; scanned%1000 == 0 && f.Progress != nil {
+			f.Progress(scanned)
+		}
+		if !bytes.Contains(entry.Data, mention) && op.Intact(entry.Data) {
+			continue
+		}
+		r, unreadable := entry.Open(ctx)
+		if unreadable != nil || f.matches(r, now) {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if more, err := visit(entry, r, unreadable); !more {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f Filter) check() error {
+	switch {
+	case f.State != "" && !slices.Contains(op.States, op.State(f.State)):
+		return fmt.Errorf("the State %.40q is none of %q", f.State, op.States)
+	case f.Kind != "" && !slices.Contains(Kinds(), f.Kind):
+		return fmt.Errorf("the Kind %.40q is none of %q", f.Kind, Kinds())
+	case f.OlderThan < 0:
+		return errors.New("Filter.OlderThan is negative")
+	}
+	return nil
+}
+
+func (f Filter) matches(r op.Record, now time.Time) bool {
+	return (f.State == "" || f.State == State(r.State)) &&
+		(f.Kind == "" || f.Kind == Kind(r.Endpoint().Kind)) &&
+		(f.OlderThan == 0 || now.Sub(r.FirstSend) >= f.OlderThan) &&
+		(f.ResourceID == "" || f.ResourceID == r.ResourceID) &&
+		(!f.Held || r.Held) &&
+		(!f.Unsettled || r.Undecided() || r.Held || r.Unreported)
 }
 
 // ListParams selects a page of operations.
@@ -104,152 +205,123 @@ type ListParams struct {
 type OperationPage struct {
 	Operations []Operation
 	// Next is the After of the next page, or empty after the last. A page that is
-	// short, even empty, may still have a Next.
+	// short may still have a Next.
 	Next string
 }
 
-// List reads a page of operations. A record that cannot be read is listed with
-// its error, and does not hide the others.
+// List reads a page of what [Operations.All] yields.
 func (o Operations) List(ctx context.Context, params ListParams) (*OperationPage, error) {
-	switch {
-	case params.Limit < 0 || params.Limit > 1000:
+	if params.Limit < 0 || params.Limit > 1000 {
 		return nil, errors.New("payonce: ListParams.Limit must be from 0 to 1,000")
-	case params.State != "" && !slices.Contains(allStates, params.State):
-		return nil, fmt.Errorf("payonce: ListParams.State %.40q is none of %q", params.State, allStates)
 	}
-	limit := cmp.Or(params.Limit, 100)
-	candidates, err := o.candidates(ctx, labelsOf(params.State), params.After, limit)
-	if err != nil {
-		return nil, fmt.Errorf("payonce: %w", err)
-	}
-
-	page := &OperationPage{Operations: make([]Operation, 0, min(len(candidates), limit))}
-	size := 0
-	for i, c := range candidates {
+	page, size := &OperationPage{Operations: []Operation{}}, 0
+	for operation, err := range o.All(ctx, Filter{State: params.State, After: params.After}) {
+		if err != nil {
+			return nil, err
+		}
 		// A page ends early rather than hold many large bodies.
-		if i == limit || size > maxBodySize {
-			page.Next = candidates[i-1].ID
+		if n := len(page.Operations); n == cmp.Or(params.Limit, 100) || size > body.MaxSize {
+			page.Next = page.Operations[n-1].RecordID
 			break
 		}
-		r, err := c.ledger.listed(ctx, c.Record)
-		switch {
-		case ctx.Err() != nil:
-			return nil, fmt.Errorf("payonce: %w", ctx.Err())
-		case err != nil:
-			page.Operations = append(page.Operations, Operation{RecordID: c.ID, Err: err})
-		case params.State == "" || r.State == params.State:
-			page.Operations = append(page.Operations, c.ledger.operation(r))
-			size += len(r.body) + len(r.answer)
+		page.Operations = append(page.Operations, operation)
+		if size += len(operation.Request.Body); operation.Response != nil {
+			size += len(operation.Response.Raw)
 		}
 	}
 	return page, nil
 }
 
-// candidate is a listed record and the account that it belongs to.
-type candidate struct {
-	Record
-	ledger ledger
+// Stats sums up what is not finished with. An operation can be in several backlogs.
+type Stats struct {
+	Open, Held, Parked, Unreported Backlog
+	// HeldGroups counts from each group's latest hold.
+	HeldGroups Backlog
+	// Unreadable counts those that are corrupt, or from a newer release.
+	Unreadable int
+	// Restored is true while [Operations.Restored] is in force.
+	Restored bool
 }
 
-// candidates merges the records of every account and label, in order of ID. The
-// first limit+1 of them have no gaps.
-func (o Operations) candidates(ctx context.Context, labels []string, after string, limit int) ([]candidate, error) {
-	ledgers, err := o.ledgers()
+// Backlog is a set of operations.
+type Backlog struct {
+	Count int
+	// Oldest is the longest time since a first send.
+	Oldest time.Duration
+}
+
+func (b *Backlog) addIf(member bool, since time.Time) {
+	if member {
+		b.Count, b.Oldest = b.Count+1, max(b.Oldest, time.Since(since))
+	}
+}
+
+// Stats counts what is open, held, parked or unreported. Its cost follows those
+// records, not the table.
+func (o Operations) Stats(ctx context.Context) (*Stats, error) {
+	var stats Stats
+	err := o.scan(ctx, Filter{Unsettled: true}, func(_ ledger.Entry, r op.Record, unreadable error) (bool, error) {
+		if unreadable != nil {
+			stats.Unreadable++
+			return true, nil
+		}
+		stats.Open.addIf(r.State == op.StateOpen, r.FirstSend)
+		stats.Held.addIf(r.Held, r.FirstSend)
+		stats.Parked.addIf(r.State == op.StateParked, r.FirstSend)
+		stats.Unreported.addIf(r.Unreported && r.State != op.StateOpen, r.FirstSend)
+		return true, nil
+	})
+	if err != nil {
+		return nil, failed(err)
+	}
+	for group, err := range o.HeldGroups(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		for _, latest := range slices.Backward(group.Decisions) {
+			stats.HeldGroups.addIf(true, latest.Time)
+			break
+		}
+	}
+	restored, err := o.RestoredStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var all []candidate
-	for _, l := range ledgers {
-		for _, label := range labels {
-			records, err := l.page(ctx, Query{Label: label, After: max(after, l.idPrefix), Before: idLimit(l.idPrefix), Limit: limit + 1})
-			if err != nil {
-				return nil, err
-			}
-			for _, stored := range records {
-				all = append(all, candidate{stored, l})
-			}
-		}
-	}
-	// A record that changed its label meanwhile came twice: keep the newer.
-	slices.SortFunc(all, func(a, b candidate) int {
-		return cmp.Or(strings.Compare(a.ID, b.ID), cmp.Compare(b.Version, a.Version))
-	})
-	return slices.CompactFunc(all, func(a, b candidate) bool { return a.ID == b.ID }), nil
+	stats.Restored = restored.InForce
+	return &stats, nil
 }
 
-// Resume sends one open operation until it is decided, or returns its stored
-// outcome. Its errors are those of a call; [Response.Decode] gives the result.
-//
-// It does not send an operation whose key was generated, since the merchant may
-// have issued it again, and returns [ErrNeedsReview]. To send one on purpose,
-// pass its Request to [Client.Do] with its key.
-func (o Operations) Resume(ctx context.Context, recordID string, opts ...CallOption) (*Response, error) {
-	l, r, err := o.load(ctx, recordID)
-	if err != nil {
-		kind := unreachable(err)
-		if l.account == nil || errors.Is(err, ErrNoRecord) {
-			kind = ErrInvalidRequest
-		}
-		return nil, &Error{RecordID: recordID, method: "Resume", errs: []error{kind, err}}
+func (o Operations) ledgers() ([]ledger.Ledger, error) {
+	if !o.client.durable {
+		return nil, errors.New("Operations needs Config.KeyStore") //nolint:staticcheck // a type's name
 	}
-	_, resp, err := o.resume(ctx, l, r, byResume, opts)
-	return resp, err
-}
-
-func (o Operations) resume(ctx context.Context, l ledger, r *record, by origin, opts []CallOption) (*call, *Response, error) {
-	resp := new(Response)
-	c := &call{client: o.client, into: resp, origin: by}
-	c.record = r
-	req := r.request(l.name)
-	// The stored key comes last, so that no option can replace it.
-	if err := c.run(ctx, draft{req: req, endpoint: endpointOf(req)}, append(slices.Clip(opts), WithKey(r.Key))); err != nil {
-		return c, nil, err
-	}
-	return c, resp, nil
-}
-
-func (l ledger) operation(r *record) Operation {
-	op := Operation{
-		RecordID:   r.id,
-		Key:        r.Key,
-		Request:    r.request(l.name),
-		State:      r.State,
-		ResourceID: r.ResourceID,
-		FirstSend:  r.FirstSend,
-		Updated:    r.Updated,
-	}
-	if out := r.outcome(time.Now()); out.kind != nil {
-		op.Err = out.error(op.Request, r.Key, r.id, nil)
-	} else {
-		op.Response = r.response()
-	}
-	return op
-}
-
-func (o Operations) ledgers() ([]ledger, error) {
-	if o.client.store == nil {
-		return nil, errors.New("Operations needs Config.KeyStore")
-	}
-	ledgers := make([]ledger, len(o.client.accounts))
+	ledgers := make([]ledger.Ledger, len(o.client.accounts))
 	for i, a := range o.client.accounts {
-		ledgers[i] = ledger{o.client.store, a}
+		ledgers[i] = a.ledger
 	}
 	return ledgers, nil
 }
 
-// load reads a record by an ID from the caller. The ledger is zero if the ID is
-// not one of the client's.
-func (o Operations) load(ctx context.Context, recordID string) (ledger, *record, error) {
+// load reads a record by an ID from the caller.
+func (o Operations) load(ctx context.Context, recordID string) (ledger.Ledger, ledger.Snapshot, error) {
 	ledgers, err := o.ledgers()
-	if err != nil {
-		return ledger{}, nil, err
-	}
-	recordID = trim(recordID)
+	recordID = body.Trim(recordID)
 	for _, l := range ledgers {
-		if strings.HasPrefix(recordID, l.idPrefix) && checkPrintable(recordID) == nil {
-			r, err := l.load(ctx, recordID)
-			return l, r, err
+		if strings.HasPrefix(recordID, l.Prefix) && body.CheckPrintable(recordID) == nil {
+			s, err := l.Load(ctx, recordID)
+			return l, s, err
 		}
 	}
-	return ledger{}, nil, fmt.Errorf("%w: %.255q is not a RecordID in this client's Namespace; to look up a key, use Operations.Find", ErrNoRecord, recordID)
+	if err == nil {
+		err = fmt.Errorf("%w: %.255q is not a RecordID in this client's Namespace; to look up a key, use Operations.Find", ErrNoRecord, recordID)
+	}
+	return ledger.Ledger{}, ledger.Snapshot{}, err
+}
+
+// failed marks an error as the SDK's. It gives nil for nil.
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("payonce: %w", err)
 }

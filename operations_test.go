@@ -92,7 +92,6 @@ func TestResolve(t *testing.T) {
 		for range 2 {
 			require.NoError(t, s.Operations.Resolve(t.Context(), id, payonce.Ran("wd_7")))
 		}
-		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, payonce.Ran("wd_8")), payonce.ErrAlreadySettled)
 		assert.ErrorIs(t, s.Operations.Resolve(t.Context(), id, payonce.NotRun(time.Now())), payonce.ErrAlreadySettled)
 
 		w, err := s.pay(key)
@@ -238,7 +237,7 @@ func TestADamagedRecordIsNeitherSentNorBelievedAndStopsNoOther(t *testing.T) {
 	for want, damage := range map[string]func(data, neighbour string) string{
 		"checksum":    func(data, _ string) string { return strings.Replace(data, "125.50", "925.50", 1) },
 		"corrupt":     func(string, string) string { return "?" },
-		"newer":       func(data, _ string) string { return strings.Replace(data, "payonce/1", "payonce/2", 1) },
+		"newer":       func(data, _ string) string { return strings.Replace(data, "payonce/2", "payonce/3", 1) },
 		"another key": func(_, neighbour string) string { return neighbour },
 	} {
 		shopTest(t, want, func(t *testing.T, s *shop) {

@@ -90,7 +90,9 @@ func TestEveryEndpointSendsItsGoldenBytesAndKeyOnEveryAttempt(t *testing.T) {
 		{"POST /v1/telegram/link-codes", `{}`, func(c client) error { return errOf(c.Telegram.CreateLinkCode(ctx, payonce.LinkCodeParams{}, key)) }},
 		{"DELETE /v1/telegram/links/l_1", ``, func(c client) error { return errOf(c.Telegram.DeleteLink(ctx, "l_1", key)) }},
 		{"PATCH /v1/other?x=a%20b", `{ "as": "is" }`, func(c client) error {
-			return do(payonce.Leeri, "patch", "/v1/other?x=a%20b", `{ "as": "is" }`)(ctx, c, key)
+			return errOf(c.Do(ctx, payonce.Request{
+				Provider: payonce.Leeri, Method: "patch", Path: "/v1/other?x=a%20b", Body: []byte(`{ "as": "is" }`), HonoursKeys: true,
+			}, key))
 		}},
 		{
 			"POST /v1/withdrawals",
@@ -223,7 +225,7 @@ func TestBadInputIsRefusedByNameWithNothingSent(t *testing.T) {
 		{"key", screen(screening), payonce.WithKey("a b")},
 		{"key", screen(screening), payonce.WithKey("é")},
 	}
-	for _, amount := range []payonce.Amount{"", "1,50", "1e3", "-1", "+1", "0", "0.00", ".5", "5.", "1.2.3", " 1", "1_000", "NaN", "١"} {
+	for _, amount := range []payonce.Amount{"", "1,50", "1e3", "-1", "+1", "0", "0.00", ".5", "5.", "1.2.3", "1 000", "1_000", "NaN", "١"} {
 		rows = append(rows, row{"Amount", payoutWith(func(p *params) { p.Amount = amount }), nil})
 	}
 	for _, bad := range []string{"", " k", "k ", "a\r\nb", "a\tb", "a\x7f", "\xff", strings.Repeat("k", 256), huge} {

@@ -1,20 +1,51 @@
 package payonce
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/payonce/payonce/internal/ledger"
+	"github.com/payonce/payonce/internal/op"
 )
+
+// Resume sends one open operation until it is decided, or returns its stored
+// outcome. Its errors are those of a call; [Response.Decode] gives the result.
+//
+// It does not send an operation whose key was generated, since the merchant may
+// have issued it again, and returns [ErrNeedsReview]. To send one on purpose,
+// pass its Request to [Client.Do] with its key. With [WithNote], Recover reports what
+// Resume settles, since the program that made the call has yet to hear.
+func (o Operations) Resume(ctx context.Context, recordID string, opts ...CallOption) (*Response, error) {
+	l, s, err := o.load(ctx, recordID)
+	if err != nil {
+		class := classOfUnreadable(err)
+		if l.Store == nil || errors.Is(err, ErrNoRecord) {
+			class = ErrInvalidRequest
+		}
+		return nil, newError(op.Request{Method: "Resume"}, "", recordID, class, err)
+	}
+	return o.client.run(ctx, storedDraft(s, op.ByResume), opts).plain()
+}
+
+func storedDraft(s ledger.Snapshot, origin op.Origin) draft {
+	return draft{provider: Provider(s.Record.Provider.Name), request: s.Record.Request(), origin: origin, stored: &s}
+}
+
+// ErrLeaveUnreported, returned by Recover's handler, leaves the outcome to be reported
+// again, as by another program's handler. It does not count as a failure.
+var ErrLeaveUnreported = errors.New("payonce: left unreported")
 
 // Recovered is an operation that [Operations.Recover] reports.
 type Recovered struct {
 	Key      string
 	RecordID string
-	// Request tells what kind of operation it is, by its Provider and Path.
-	Request Request
+	Kind     Kind
+	Group    Group
+	Request  Request
 
 	// Response is set for a success, and [Response.Decode] gives the result.
 	// Otherwise Err is, and is classed like the error of a call.
@@ -26,165 +57,147 @@ type Recovered struct {
 // tells handle how each ended. Run it at start-up and then every few minutes,
 // from any number of processes.
 //
-// It makes one pass. An operation that another call may still be sending is left
-// until that call ends or its deadline passes, so Recover can take as long as the
-// callers' MaxElapsed even when there is little to do. After ten minutes it leaves
-// that operation to the next pass. In an outage each operation can take that long,
-// 32 at a time, so give the context a deadline.
+// It makes one pass, so give the context a deadline. The operations that have waited
+// longest go first, and one that keeps failing gives way to the others, so passes
+// that are cut short still reach them all. An operation that another call may still
+// be sending is left until that call ends or its deadline passes, for up to ten minutes.
 //
-// handle is called from several goroutines at once, and at least once for each
+// handle is called from up to 32 goroutines at once, and at least once for each
 // outcome: again on a later pass if it returns an error or the process dies. An
-// outcome that is still unknown is reported on every pass. What a call settled
-// itself is not reported; repeat that call to get its answer.
+// outcome that is still unknown is reported on every pass. Holds and resolutions are
+// reported too. What a call settled itself is not; repeat that call to get its answer.
 //
-// An operation that is parked, has a generated key, or makes a webhook secret is
-// never sent. It is reported with [ErrNeedsReview] until handle succeeds.
+// An operation that is parked or held, has a generated key, or makes a webhook secret
+// is never sent. It is reported with [ErrNeedsReview] until handle succeeds.
 //
-// One bad record does not stop the rest. Recover returns the errors of the store,
-// of handle and of the context.
+// One bad record does not stop the rest. Recover returns the errors of the store, of
+// handle and of the context. If handle or the hook panics, so does Recover.
 func (o Operations) Recover(ctx context.Context, handle func(context.Context, Recovered) error) error {
 	ledgers, err := o.ledgers()
 	if err != nil {
-		return fmt.Errorf("payonce: %w", err)
+		return failed(err)
 	}
 	if handle == nil {
 		return errors.New("payonce: Recover needs a handler")
 	}
-	rec := &recovery{ops: o, handle: handle, sweep: startSweep()}
-	for _, l := range ledgers {
-		// In this order, what the pass settles and fails to report is not met again.
-		for _, label := range []string{labelUnreported, string(StateOpen)} {
-			rec.each(ctx, l, label, func(stored Record) {
-				rec.do(func() error { return rec.visit(ctx, l, stored.ID, true) })
-				if rec.backlogFull() {
-					rec.comeBack(ctx)
-				}
-			})
-		}
-	}
-	rec.comeBack(ctx)
-	return rec.finish(ctx)
+	rec := &recovery{client: o.client, handle: handle, handlers: make(chan struct{}, ledger.Workers)}
+	return failed(ledger.Pass(ctx, ledgers, rec.take))
 }
-
-const (
-	// maxBacklog bounds the records that wait for their senders.
-	maxBacklog = 1 << 17
-	// maxSenderWait keeps one far deadline from holding up the next pass.
-	maxSenderWait = 10 * time.Minute
-	// senderPoll is how often Recover looks whether a sender has finished early.
-	senderPoll = 500 * time.Millisecond
-)
 
 // recovery is one pass of Recover.
 type recovery struct {
-	*sweep
-	ops    Operations
-	handle func(context.Context, Recovered) error
-
-	backlogMu sync.Mutex
-	backlog   []postponed
+	client   *Client
+	handle   func(context.Context, Recovered) error
+	handlers chan struct{} // bounds the handler's calls across all endpoints
 }
 
-// postponed is a record left to a sender until its deadline.
-type postponed struct {
-	ledger ledger
-	id     string
-	until  time.Time
+// take finishes and reports one record, or asks for another turn.
+func (rec *recovery) take(ctx context.Context, turn ledger.Turn) (ledger.Sequel, error) {
+	if r := turn.Record; r.State != op.StateOpen {
+		marks, err := turn.Ledger.Marks(ctx, r)
+		if err != nil {
+			return ledger.Sequel{}, err
+		}
+		out := r.Outcome(marks, time.Now())
+		resp, callErr := storedOutcome(r, out)
+		return ledger.Sequel{}, rec.report(ctx, turn.Ledger, r, out.Claim, resp, callErr)
+	}
+
+	d := storedDraft(turn.Snapshot, op.ByRecover)
+	d.giveWayAfter = turn.Length
+	end := rec.client.run(ctx, d, nil)
+	resp, callErr := end.plain()
+	switch {
+	case errors.Is(callErr, ErrInvalidRequest), errors.Is(callErr, errAPIKeys):
+		return ledger.Sequel{}, callErr
+	case end.claim.Why == op.ReasonSenderAtWork:
+		return ledger.Sequel{AfterSender: true}, nil
+	case ctx.Err() != nil:
+		return ledger.Sequel{}, nil // the record waits for the next pass
+	case end.storeErr != nil && (callErr == nil || end.err.Attempts > 0):
+		return ledger.Sequel{}, errors.Join(end.storeErr, rec.tell(ctx, turn.Record, resp, callErr))
+	case end.storeErr != nil:
+		return ledger.Sequel{}, end.storeErr
+	case !end.record.Unreported:
+		return ledger.Sequel{}, nil // a call settled it meanwhile
+	case end.gaveWay && end.record.State == op.StateOpen && Retryable(callErr):
+		if again := time.Now().Add(end.err.RetryAfter); again.Sub(turn.Since) < rec.client.retry.MaxElapsed {
+			return ledger.Sequel{AgainAt: again}, nil
+		}
+	}
+	return ledger.Sequel{}, rec.report(ctx, turn.Ledger, end.record, end.claim.Claim, resp, callErr)
 }
 
-// visit finishes and reports one record. It reads the record afresh, since a
-// stale page could make it report what is no longer true.
-func (rec *recovery) visit(ctx context.Context, l ledger, id string, mayPostpone bool) error {
-	r, err := l.load(ctx, id)
+// report tells the handler, and then notes that it was told.
+func (rec *recovery) report(ctx context.Context, l ledger.Ledger, r op.Record, claim op.Claim, resp *Response, callErr error) error {
+	// The handler may change what it is given.
+	kept := r
+	kept.Body, kept.Answer = bytes.Clone(r.Body), bytes.Clone(r.Answer)
+
+	err := rec.tell(ctx, r, resp, callErr)
+	next := kept.Reported(claim, time.Now())
 	if err != nil {
-		return err
+		next = kept.Postponed(time.Now())
 	}
-	if !r.busy(time.Now()) {
-		if !r.Unreported {
-			return nil
-		}
-		c, resp, err := rec.ops.resume(ctx, l, r, byRecover, nil)
-		if !errors.Is(err, errLeftToSender) {
-			return errors.Join(c.storeErr, rec.report(ctx, c, resp, err))
-		}
-		r = c.record
+	if errors.Is(err, ErrLeaveUnreported) {
+		err = nil
 	}
-	if mayPostpone {
-		rec.backlogMu.Lock()
-		defer rec.backlogMu.Unlock()
-		rec.backlog = append(rec.backlog, postponed{l, id, earlier(r.busyUntil(), time.Now().Add(maxSenderWait))})
+	// Even a pass that was cut short must leave its progress behind.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ledger.Patience)
+	defer cancel()
+	_, saveErr := l.Save(ctx, next) // if it lost, the record has news to report
+	return errors.Join(err, saveErr)
+}
+
+func (rec *recovery) tell(ctx context.Context, r op.Record, resp *Response, callErr error) error {
+	select {
+	case rec.handlers <- struct{}{}:
+		defer func() { <-rec.handlers }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	err := rec.handle(ctx, Recovered{
+		Key: r.Key, RecordID: r.ID, Kind: Kind(r.Endpoint().Kind), Group: Group(r.Group),
+		Request: storedRequest(r), Response: resp, Err: callErr,
+	})
+	if err != nil {
+		return fmt.Errorf("handling %q: %w", r.ID, err)
 	}
 	return nil
 }
 
-// report tells the handler, and then notes that it was told.
-func (rec *recovery) report(ctx context.Context, c *call, resp *Response, callErr error) error {
-	r, recorded := c.record, c.storeErr == nil
-	switch {
-	case errors.Is(callErr, ErrInvalidRequest):
-		return callErr
-	case ctx.Err() != nil, !recorded && c.attempts == 0:
-		return nil // the record is as it was, for the next pass
-	case recorded && !r.Unreported:
-		return nil // a call settled it meanwhile
-	}
-	// The record is saved again below, and the handler may change what it is given.
-	r.detach()
-	err := rec.handle(ctx, Recovered{Key: c.key, RecordID: c.recordID, Request: c.req, Response: resp, Err: callErr})
+// Prune drops the request and answer bodies of operations that were settled at
+// least olderThan ago, and returns how many it pruned. Each keeps its key, a hash
+// of its request, its outcome, its resource's ID, a check's status and its history, so a
+// repeat still sends nothing; a success then comes back with [Response.IDOnly] set.
+//
+// It leaves alone what is open, parked or held, or has yet to be reported by Recover.
+// It reads all of the client's records, so run it daily rather than often.
+func (o Operations) Prune(ctx context.Context, olderThan time.Duration) (int, error) {
+	ledgers, err := o.ledgers()
 	if err != nil {
-		return fmt.Errorf("handling %q: %w", c.recordID, err)
+		return 0, failed(err)
 	}
-	if !recorded || !c.reportIsFinal(callErr) {
-		return nil
+	if olderThan < 0 {
+		return 0, errors.New("payonce: Prune's olderThan is negative")
 	}
-	r.Unreported = false
-	_, err = c.ledger().save(ctx, r) // if it lost, the record has news to report
-	return err
-}
+	cutoff := time.Now().Add(-olderThan)
 
-// reportIsFinal reports whether the handler, told err, has heard all that
-// Recover will have to say about the record.
-func (c *call) reportIsFinal(err error) bool {
-	switch c.record.State {
-	case StateOpen:
-		return c.withheld(c.record) != nil
-	case StateParked:
-		return errors.Is(err, ErrNeedsReview)
-	case StateSucceeded:
-		return err == nil
-	}
-	return errors.Is(err, ErrNotExecuted)
-}
-
-func (rec *recovery) backlogFull() bool {
-	rec.backlogMu.Lock()
-	defer rec.backlogMu.Unlock()
-	return len(rec.backlog) >= maxBacklog
-}
-
-// comeBack visits each postponed record once more, when its sender is done.
-func (rec *recovery) comeBack(ctx context.Context) {
-	rec.running.Wait()
-	backlog := rec.backlog
-	rec.backlog = nil
-	slices.SortFunc(backlog, func(a, b postponed) int { return a.until.Compare(b.until) })
-	for _, p := range backlog {
-		if p.await(ctx); ctx.Err() != nil {
-			return
+	var pruned atomic.Int64
+	err = ledger.Sweep(ctx, ledger.Ranges(ledgers, op.LabelAny), op.MayBePrunable, func(ctx context.Context, entry ledger.Entry) error {
+		r, err := entry.Open(ctx)
+		if err != nil {
+			return err
 		}
-		rec.do(func() error { return rec.visit(ctx, p.ledger, p.id, false) })
-	}
-}
-
-// await returns once the record's senders have signed off or run out of time.
-func (p postponed) await(ctx context.Context) {
-	for time.Now().Before(p.until) {
-		r, err := p.ledger.load(ctx, p.id)
-		if err != nil || !r.busy(time.Now()) {
-			return
+		next := r.Prune(cutoff)
+		if next.Version == r.Version {
+			return nil
 		}
-		if sleep(ctx, min(senderPoll, time.Until(p.until))) != nil {
-			return
+		won, err := entry.Ledger.Save(ctx, next) // if it lost, the record is no longer old
+		if won {
+			pruned.Add(1)
 		}
-	}
+		return err
+	})
+	return int(pruned.Load()), failed(err)
 }

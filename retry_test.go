@@ -65,7 +65,15 @@ func TestWhatEachSequenceOfAnswersProves(t *testing.T) {
 		{"lost, 402 twice", pay, []reply{lost, noFunds}, result{unknown, 3}, result{}},
 		{"401", pay, []reply{coded(401, "auth")}, result{payonce.ErrNotExecuted, 1}, result{unknown, 1}},
 		{"lost, 401", pay, []reply{lost, coded(401, "auth")}, result{unknown, 2}, result{}},
-		{"400 with no code", check, []reply{page(400)}, result{payonce.ErrNotExecuted, 1}, result{unknown, 1}},
+		{"400 with no code", check, []reply{page(400)}, result{unknown, 2}, result{}},
+		{"Aeses 400 with a code but no envelope", pay, []reply{{status: 400, body: `{"type":"t","code":"c"}`}}, result{unknown, 2}, result{}},
+		{"403 hiding a success", pay, []reply{coded(403, "blocked"), created.replayed()}, result{nil, 2}, result{}},
+		{"403, replayed on asking", pay, []reply{coded(403, "frozen"), coded(403, "frozen").replayed()}, result{payonce.ErrRejected, 2}, result{}},
+		{"a gateway's 403 over a replay's headers", pay, []reply{page(403).replayed()}, result{unknown, 2}, result{}},
+		{"421, 425, 499, created", pay, []reply{page(421), page(425), page(499), created}, result{nil, 4}, result{}},
+		{"always 499", pay, []reply{page(499)}, result{unknown, 5}, result{}},
+		{"404 with a code", pay, []reply{coded(404, "not_found")}, result{payonce.ErrNotExecuted, 1}, result{unknown, 1}},
+		{"407", pay, []reply{page(407)}, result{payonce.ErrNotExecuted, 1}, result{unknown, 1}},
 		{"always 429", pay, []reply{page(429)}, result{payonce.ErrNotExecuted, 5}, result{unknown, 5}},
 		{"always 408", pay, []reply{page(408)}, result{unknown, 5}, result{}},
 		{"redirect", pay, []reply{page(303)}, result{unknown, 1}, result{}},
@@ -74,8 +82,10 @@ func TestWhatEachSequenceOfAnswersProves(t *testing.T) {
 		{"Leeri lost, 400", check, []reply{lost, invalid}, result{unknown, 2}, result{}},
 		{"Leeri 400 marked replayed", check, []reply{lost, invalid.replayed()}, result{unknown, 2}, result{}},
 		{"Leeri 402", check, []reply{noFunds}, result{payonce.ErrRejected, 1}, result{unknown, 1}},
-		{"batch 402", checkAll, []reply{noFunds}, result{unknown, 1}, result{}},
-		{"batch 400", checkAll, []reply{invalid}, result{payonce.ErrRejected, 1}, result{unknown, 1}},
+		{"batch 402", checkAll, []reply{noFunds}, result{unknown, 2}, result{}},
+		{"batch 400", checkAll, []reply{invalid}, result{unknown, 2}, result{}},
+		{"batch 429", checkAll, []reply{coded(429, "RATE_LIMITED")}, result{unknown, 5}, result{}},
+		{"batch 401", checkAll, []reply{coded(401, "auth")}, result{payonce.ErrNotExecuted, 1}, result{unknown, 1}},
 	} {
 		for _, mode := range []string{"generated", "stored", "blind"} {
 			bubble(t, tt.name+"/"+mode, func(t *testing.T) {
@@ -192,8 +202,9 @@ func TestWaits(t *testing.T) {
 		date := time.Now().Add(20 * time.Second).UTC().Format(http.TimeFormat)
 		client, tp := taped(t, reply{status: 429}.with("Retry-After", "7"), unavailable.with("Retry-After", date), created)
 		require.NoError(t, withdraw(payout)(t.Context(), client))
-		assert.Equal(t, 7*time.Second, tp.sent[1].at.Sub(tp.sent[0].at))
-		assert.Equal(t, 20*time.Second, tp.sent[2].at.Sub(tp.sent[0].at))
+		start := tp.sent[0].at
+		assert.WithinRange(t, tp.sent[1].at, start.Add(7*time.Second), start.Add(8400*time.Millisecond))
+		assert.WithinRange(t, tp.sent[2].at, start.Add(20*time.Second), start.Add(22600*time.Millisecond))
 	})
 	bubble(t, "are not begun if Retry-After is past the deadline", func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)

@@ -1,6 +1,11 @@
 package payonce
 
-import "context"
+import (
+	"context"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/op"
+)
 
 // TelegramService links Telegram chats to a Leeri account.
 type TelegramService struct{ client *Client }
@@ -28,17 +33,17 @@ type TelegramLink struct {
 
 // CreateLinkCode makes a link code: POST /v1/telegram/link-codes.
 func (s TelegramService) CreateLinkCode(ctx context.Context, params LinkCodeParams, opts ...CallOption) (*LinkCode, error) {
-	return invoke[LinkCode](ctx, s.client, createLinkCode.withBody(params.appendJSON(nil)), opts)
+	return invoke[LinkCode](ctx, s.client, withParams(op.CreateLinkCode, params), opts)
 }
 
 // DeleteLink unlinks a chat: DELETE /v1/telegram/links/{id}.
 func (s TelegramService) DeleteLink(ctx context.Context, id string, opts ...CallOption) (*TelegramLink, error) {
-	return invoke[TelegramLink](ctx, s.client, deleteLink.withID(id), opts)
+	return invoke[TelegramLink](ctx, s.client, withID(op.DeleteLink, id), opts)
 }
 
 func (p LinkCodeParams) appendJSON(buf []byte) ([]byte, error) {
-	o := openObject(buf, p.Extra)
-	return o.close()
+	o := body.Open(buf, p.Extra)
+	return o.Close()
 }
 
 func (c *LinkCode) id() *string     { return &c.ID }

@@ -1,6 +1,11 @@
 package payonce
 
-import "context"
+import (
+	"context"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/op"
+)
 
 // WithdrawalService sends funds out of an Aeses account.
 type WithdrawalService struct{ client *Client }
@@ -31,25 +36,32 @@ type Withdrawal struct {
 // Create pays out: POST /v1/withdrawals. Pass [WithKey] a key that was saved
 // with the order, so that repeating the call cannot pay again.
 func (s WithdrawalService) Create(ctx context.Context, params WithdrawalParams, opts ...CallOption) (*Withdrawal, error) {
-	return invoke[Withdrawal](ctx, s.client, createWithdrawal.withBody(params.appendJSON(nil)), opts)
+	return invoke[Withdrawal](ctx, s.client, withParams(op.CreateWithdrawal, params), opts)
 }
 
 // Validate returns the [ErrInvalidRequest] that Create would give for these
 // params, if any, so that a bad order can be refused before it is saved.
 func (p WithdrawalParams) Validate() error {
-	if d := createWithdrawal.withBody(p.appendJSON(nil)); d.err != nil {
-		return outcome{kind: ErrInvalidRequest, cause: d.err}.error(d.req, "", "", nil)
+	_, err := p.Request()
+	return err
+}
+
+// Request returns what Create would send for these params, or Validate's error.
+func (p WithdrawalParams) Request() (Request, error) {
+	d := withParams(op.CreateWithdrawal, p)
+	if d.err != nil {
+		return Request{}, newError(d.request, "", "", ErrInvalidRequest, credentials{}.clean(d.err))
 	}
-	return nil
+	return Request{Provider: d.provider, Method: d.request.Method, Path: d.request.Path, Body: d.request.Body}, nil
 }
 
 func (p WithdrawalParams) appendJSON(buf []byte) ([]byte, error) {
-	o := openObject(buf, p.Extra)
-	o.text("asset", p.Asset)
-	o.text("chain", p.Chain)
-	o.amount("amount", p.Amount)
-	o.text("address", p.Address)
-	return o.close()
+	o := body.Open(buf, p.Extra)
+	o.Identifier("asset", p.Asset)
+	o.Identifier("chain", p.Chain)
+	o.Amount("amount", string(p.Amount))
+	o.Identifier("address", p.Address)
+	return o.Close()
 }
 
 func (w *Withdrawal) id() *string { return &w.ID }

@@ -1,0 +1,215 @@
+// Package ledger applies the rules of package op to a store: compare-and-swap,
+// scans and sweeps.
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/payonce/payonce/internal/op"
+	"github.com/payonce/payonce/internal/send"
+)
+
+// Store is a KeyStore, whose contract is in the root package.
+type Store interface {
+	Insert(ctx context.Context, r Row) (bool, error)
+	Get(ctx context.Context, id string) (Row, bool, error)
+	Swap(ctx context.Context, r Row) (bool, error)
+	List(ctx context.Context, q Query) ([]Row, error)
+}
+
+// Row is a record as a store sees it.
+type Row struct {
+	ID      string
+	Version int64
+	Label   string
+	Data    []byte
+}
+
+// Query selects rows.
+type Query struct {
+	Label         string
+	After, Before string
+	Limit         int
+}
+
+// Errors of reading a record.
+var (
+	ErrNoRecord         = errors.New("no such record")
+	ErrOtherEnvironment = errors.New("live and test API keys must not share a Namespace, and this record is of the other kind")
+)
+
+// Environment is the kind of API key that a ledger is read with.
+type Environment int
+
+// The environments. With no key at hand, the records of both can be read.
+const (
+	AnyEnvironment Environment = iota
+	Sandbox
+	Live
+)
+
+// Patience is how long a call keeps trying a store that fails.
+const Patience = 10 * time.Second
+
+// Ledger is one account's view of the store.
+type Ledger struct {
+	op.Scope
+	Store       Store
+	Environment Environment
+	// Clean makes a store's error safe to wrap.
+	Clean func(error) error
+
+	patient bool
+}
+
+// Snapshot is a record as it stood at some time after At.
+type Snapshot struct {
+	Record op.Record
+	At     time.Time
+}
+
+// Absent stands for a record that is thought not to exist. Most keys are new, so
+// an Update from it tries an insert before any read.
+func (l Ledger) Absent(id string) Snapshot {
+	return Snapshot{Record: op.Record{ID: id, Provider: l.Provider}}
+}
+
+// Load reads a record.
+func (l Ledger) Load(ctx context.Context, id string) (Snapshot, error) {
+	row, at, err := l.get(ctx, id)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	r, err := l.open(id, row)
+	return Snapshot{r, at}, err
+}
+
+// LoadOr is Load, except that a missing record gives absent.
+func (l Ledger) LoadOr(ctx context.Context, absent Snapshot) (Snapshot, error) {
+	s, err := l.Load(ctx, absent.Record.ID)
+	if errors.Is(err, ErrNoRecord) {
+		return absent, nil
+	}
+	return s, err
+}
+
+func (l Ledger) get(ctx context.Context, id string) (row Row, at time.Time, _ error) {
+	var found bool
+	err := l.try(ctx, func() (err error) {
+		at = time.Now()
+		row, found, err = l.Store.Get(ctx, id)
+		return err
+	})
+	if err == nil && !found {
+		return row, at, missingError(id)
+	}
+	return row, at, l.wrap("reading", id, err)
+}
+
+// missingError is cheap to make, since a mark is usually missing.
+type missingError string
+
+func (id missingError) Error() string {
+	return fmt.Sprintf("KeyStore: reading %q: %v", string(id), ErrNoRecord)
+}
+func (missingError) Unwrap() error { return ErrNoRecord }
+
+// open decodes a record, if it is this environment's to see.
+func (l Ledger) open(id string, row Row) (op.Record, error) {
+	r, err := l.Decode(id, row.Version, row.Data)
+	if err == nil && l.Environment != AnyEnvironment && !r.VisibleTo(l.Environment == Live) {
+		err = ErrOtherEnvironment
+	}
+	return r, l.wrap("reading", id, err)
+}
+
+// Save writes a record's next version, and reports whether it won.
+func (l Ledger) Save(ctx context.Context, r op.Record) (won bool, _ error) {
+	data, err := r.Encode()
+	if err != nil {
+		return false, l.wrap("writing", r.ID, err)
+	}
+	row, tries := Row{ID: r.ID, Version: r.Version, Label: r.Label(), Data: data}, 0
+	err = l.try(ctx, func() (err error) {
+		if tries++; r.Version == 1 {
+			won, err = l.Store.Insert(ctx, row)
+		} else {
+			won, err = l.Store.Swap(ctx, row)
+		}
+		return err
+	})
+	if err != nil || won || tries == 1 {
+		return won && err == nil, l.wrap("writing", r.ID, err)
+	}
+	// A try that failed may have committed, and then the write lost only to itself.
+	stored, _, err := l.get(ctx, r.ID)
+	return err == nil && stored.Version == row.Version && bytes.Equal(stored.Data, data), err
+}
+
+// Update applies a change and saves it, starting again from the stored record
+// whenever a rival wrote first. It returns once a write has won, or the change has
+// nothing to write. After an error, the outcome is of a write that may have committed.
+func Update[T any](ctx context.Context, l Ledger, s Snapshot, change func(op.Record, time.Time) (op.Record, T)) (Snapshot, T, error) {
+	for losses := 0; ; losses++ {
+		now := time.Now()
+		next, outcome := change(s.Record, now)
+		if next.Version == s.Record.Version {
+			return s, outcome, nil
+		}
+		won, err := l.Save(ctx, next)
+		if won {
+			return Snapshot{next, now}, outcome, nil
+		}
+		if err == nil && losses > 1 {
+			err = l.wrap("writing", next.ID, send.Sleep(ctx, rand.N(time.Duration(min(losses, 50))*time.Millisecond)))
+		}
+		stored := s
+		if err == nil {
+			stored, err = l.Load(ctx, next.ID)
+		}
+		if err != nil {
+			return s, outcome, err
+		}
+		s = stored
+	}
+}
+
+// try makes a store call, and on a patient ledger repeats it while it fails.
+func (l Ledger) try(ctx context.Context, call func() error) error {
+	err := call()
+	if err == nil || !l.patient {
+		return err
+	}
+	giveUp := time.Now().Add(Patience)
+	for pause := 10 * time.Millisecond; !isPermanent(err); pause = min(2*pause, 500*time.Millisecond) {
+		wait := pause/2 + rand.N(pause)
+		if time.Until(giveUp) < wait || send.Sleep(ctx, wait) != nil {
+			break
+		}
+		again := call()
+		if again == nil {
+			return nil
+		}
+		if ctx.Err() == nil { // otherwise the earlier error says more
+			err = again
+		}
+	}
+	return err
+}
+
+func isPermanent(err error) bool {
+	var marked interface{ Permanent() bool }
+	return errors.As(err, &marked) && marked.Permanent()
+}
+
+func (l Ledger) wrap(doing, id string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("KeyStore: %s %q: %w", doing, id, l.Clean(err))
+}

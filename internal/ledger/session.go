@@ -1,0 +1,158 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/payonce/payonce/internal/op"
+	"github.com/payonce/payonce/internal/send"
+)
+
+const (
+	// freshFor is how long a sender may rely on what it read, so that no request
+	// starts more than a second after a hold.
+	freshFor = 950 * time.Millisecond
+	// largeRecord is the size above which a store may have refused a record for its
+	// size alone.
+	largeRecord = 1 << 20
+)
+
+// Session is one call's dealings with its record, from admission to signing off.
+type Session struct {
+	ledger Ledger
+	ticket op.Ticket
+	seen   Snapshot // as last read or written
+	marks  op.Marks
+}
+
+// Record returns the record as the session last saw it.
+func (s *Session) Record() op.Record { return s.seen.Record }
+
+// Admit durably enters the call as a sender of the record, if the rules allow.
+func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, op.Admission, error) {
+	ctx, cancel := context.WithDeadline(ctx, c.Deadline)
+	defer cancel()
+	l.patient = true
+	s := &Session{ledger: l, seen: from}
+
+	marksRead := time.Now()
+	err := s.readMarks(ctx, c)
+	if err != nil {
+		return s, op.Admission{}, err
+	}
+	var admission op.Admission
+	s.seen, admission, err = Update(ctx, l, s.seen, func(r op.Record, now time.Time) (op.Record, op.Admission) {
+		return r.Admit(c, s.marks, now)
+	})
+	if err != nil || !admission.Admitted {
+		admission.Admitted = false
+		return s, admission, err
+	}
+	s.ticket = admission.Ticket
+	if c.Group.Name != "" && marksRead.Before(s.seen.At) {
+		s.seen.At = marksRead
+	}
+
+	// Only after its own write can a call be sure to see a rival's.
+	if clash, err := s.routeIsTaken(ctx); clash || err != nil {
+		_, _ = s.SignOff(ctx, op.Evidence{}) // if it fails, the next sender meets the same check
+		return s, op.Admission{Outcome: op.Outcome{Claim: op.Conflict, Why: op.ReasonOtherRequest}}, err
+	}
+	return s, admission, nil
+}
+
+// readMarks reads the marks that can turn the call away.
+func (s *Session) readMarks(ctx context.Context, c op.Call) (err error) {
+	if s.marks.GroupHeld, err = s.ledger.groupHeld(ctx, c.Group.Name); err != nil {
+		return err
+	}
+	switch {
+	case c.Origin != op.ByMerchant: // it may be given a freed key's stored outcome
+		s.marks.Restored, err = s.ledger.restored(ctx)
+	case s.marks.GroupHeld: // no insert will show whether the record exists
+		s.seen, err = s.ledger.LoadOr(ctx, s.seen)
+	}
+	return err
+}
+
+// routeIsTaken reports whether the key is in use on another ID of the same route.
+func (s *Session) routeIsTaken(ctx context.Context) (bool, error) {
+	own := s.seen.Record
+	if !own.Provider.KeyPerEndpoint || !own.Endpoint().HasID() {
+		return false, nil
+	}
+	under, err := s.ledger.Find(ctx, own.Key)
+	for _, other := range under {
+		if own.SharesRouteWith(other) {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// Fresh implements [send.Watch].
+func (s *Session) Fresh(now time.Time) bool { return !send.Reached(now, s.seen.At.Add(freshFor)) }
+
+// Permits implements [send.Watch].
+func (s *Session) Permits(now time.Time) bool { return s.seen.Record.Permits(s.ticket, s.marks, now) }
+
+// Refresh implements [send.Watch].
+func (s *Session) Refresh(ctx context.Context) error {
+	seen, err := s.ledger.Load(ctx, s.seen.Record.ID)
+	if err != nil {
+		return err
+	}
+	held, err := s.ledger.groupHeld(ctx, seen.Record.Group.Name)
+	if err == nil {
+		s.seen, s.marks.GroupHeld = seen, held
+	}
+	return err
+}
+
+// Alone implements [send.Watch].
+func (s *Session) Alone(ctx context.Context) bool {
+	if s.seen.Record.Shared || s.Refresh(ctx) != nil {
+		return false
+	}
+	restored, err := s.ledger.restored(ctx)
+	return err == nil && !restored && !s.seen.Record.Shared
+}
+
+// SignOff records what the attempts showed, even after the context has ended. If
+// that fails, the outcome is what can be claimed with the record still open.
+func (s *Session) SignOff(ctx context.Context, ev op.Evidence) (op.Outcome, error) {
+	out, err := s.signOff(ctx, ev, func(r op.Record) op.Record { return r })
+	switch {
+	case err == nil:
+	case ev.Verdict != op.Accepted:
+		if out.Claim != op.Conflict && out.Claim != op.NeedsReview && out.Claim != op.Expired {
+			out = op.Outcome{Claim: op.Unknown} // an open record may be sent later
+		}
+	case len(s.ticket.Request.Body)+len(ev.Last.Body) > largeRecord && !s.seen.Record.Endpoint().Batch:
+		// The size is the likely cause, and the outcome alone makes a repeat safe. A
+		// batch stays open instead, since its answer is all that it is for.
+		_, _ = s.signOff(ctx, ev, op.Record.WithoutBodies) // err still tells of the loss
+	}
+	return out, err
+}
+
+func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Record) op.Record) (out op.Outcome, err error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Patience)
+	defer cancel()
+	if ev.Verdict != op.Accepted {
+		if s.ticket.InCrowd { // it may have no write that would show it a rival's success
+			err = s.Refresh(ctx)
+		}
+		if err == nil && !ev.MayHaveRun {
+			s.marks.Restored, err = s.ledger.restored(ctx)
+		}
+		if err != nil {
+			return out, err
+		}
+	}
+	s.seen, out, err = Update(ctx, s.ledger, s.seen, func(r op.Record, now time.Time) (op.Record, op.Outcome) {
+		next, out := r.SignOff(s.ticket, ev, s.marks, now)
+		return shape(next), out
+	})
+	return out, err
+}

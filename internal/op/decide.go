@@ -1,0 +1,147 @@
+package op
+
+import (
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+)
+
+// Refusals of a person's decision.
+var (
+	ErrSenderLive     = errors.New("a request under this key may still land, or may have since you asked; wait ten minutes and ask the provider again")
+	ErrAlreadySettled = errors.New("the operation is already settled")
+	ErrOtherRequest   = errors.New(ReasonOtherRequest.Explain())
+)
+
+// NewMark returns a record that is no operation, only a named switch with a history.
+// It is on while it is held.
+func NewMark(id, name string) Record { return Record{ID: id, Key: name, State: stateMark} }
+
+// Switch holds or releases an operation, or turns a mark on or off, as the decision's
+// action says.
+func (r Record) Switch(d Decision, now time.Time) (Record, error) {
+	if err := d.Check(); err != nil {
+		return r, err
+	}
+	if d.Action == ActionHold || d.Action == ActionRestored {
+		return r.hold(d, now)
+	}
+	return r.release(d, now), nil
+}
+
+func (r Record) hold(d Decision, now time.Time) (Record, error) {
+	switch {
+	case r.Held && r.justDecided(d):
+		return r, nil
+	case r.final():
+		return r, r.alreadySettled()
+	}
+	r = r.aged(now).noting(d, now)
+	if !r.Held {
+		r.Held, r.Unreported = true, r.State != stateMark
+	}
+	if d.Action == ActionRestored && r.Undecided() {
+		// The store may have lost a sender that was at work a moment ago.
+		r = r.unanswered(now.Add(Grace))
+	}
+	return r.written(now), nil
+}
+
+func (r Record) release(d Decision, now time.Time) Record {
+	if !r.Held {
+		return r
+	}
+	r = r.aged(now).noting(d, now)
+	r.Held, r.Unreported = false, r.State != stateMark
+	return r.written(now)
+}
+
+// Resolution is what a person found out.
+type Resolution struct {
+	Action     Action // ActionRan or ActionNotRun
+	ResourceID string
+	AsOf       time.Time // when the provider was asked, for ActionNotRun
+	Note       Note
+}
+
+// Resolve settles an operation for good, and ends its hold.
+func (r Record) Resolve(res Resolution, now time.Time) (Record, error) {
+	if err := res.Note.Check(); err != nil && res.Note != (Note{}) {
+		return r, err
+	}
+	if !r.agrees(res) {
+		if err := r.checkResolution(res, now); err != nil {
+			return r, err
+		}
+		state := StateClosed
+		if res.Action == ActionRan {
+			state = StateSucceeded
+		}
+		r = r.settled(state, reasonResolved, true)
+		r.ResourceID = res.ResourceID
+	} else if !r.Held {
+		return r, nil
+	}
+	r.Held, r.Unreported = false, true
+	return r.noting(Decision{Action: res.Action, Note: res.Note, ResourceID: res.ResourceID}, now).written(now), nil
+}
+
+// Adopt resolves the call's operation as run, and begins its record if there is none.
+func (r Record) Adopt(c Call, res Resolution, now time.Time) (Record, error) {
+	switch {
+	case res.Action != ActionRan:
+		return r, errors.New("the Resolution must come from Ran")
+	case r.conflictsWith(c):
+		return r, ErrOtherRequest
+	case !r.free():
+		return r.Resolve(res, now)
+	}
+	next := r.begun(c, now)
+	next.Adopted = true
+	next, err := next.Resolve(res, now)
+	if err != nil {
+		return r, err
+	}
+	return next, nil
+}
+
+// agrees reports whether the record already says the same, for good.
+func (r Record) agrees(res Resolution) bool {
+	if res.Action == ActionRan {
+		return r.State == StateSucceeded && r.ResourceID == res.ResourceID
+	}
+	return res.Action == ActionNotRun && (r.State == StateClosed || r.State == StateRejected)
+}
+
+func (r Record) checkResolution(res Resolution, now time.Time) error {
+	ran := res.Action == ActionRan
+	switch {
+	case !ran && res.Action != ActionNotRun:
+		return errors.New("the Resolution must come from Ran or NotRun")
+	case ran && res.ResourceID == "" && r.Endpoint().IDField != "":
+		return errors.New("Ran needs the resource's ID") //nolint:staticcheck // a function's name
+	case !ran && (res.AsOf.IsZero() || res.AsOf.Sub(now) > Grace):
+		return errors.New("NotRun needs the time, in the past, at which the provider was asked")
+	case len(res.ResourceID) > maxPathLength || !utf8.ValidString(res.ResourceID):
+		return errors.New("the resource's ID must be UTF-8 of at most 8 KiB")
+	case ran && r.State == StateSucceeded && r.Reason == reasonResolved:
+		return nil // a person may correct the ID that a person gave
+	case r.final():
+		return r.alreadySettled()
+	case r.SenderLive(now), !ran && r.mayRunAfter(Earlier(res.AsOf, now)):
+		return ErrSenderLive
+	}
+	return nil
+}
+
+func (r Record) final() bool {
+	return r.State == StateSucceeded || r.State == StateRejected || r.State == StateClosed
+}
+
+func (r Record) alreadySettled() error {
+	if r.State == StateSucceeded {
+		return fmt.Errorf("%w: it ran as %q", ErrAlreadySettled, r.ResourceID)
+	}
+	return fmt.Errorf("%w as %s", ErrAlreadySettled, r.State)
+}

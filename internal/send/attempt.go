@@ -1,0 +1,142 @@
+package send
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/payonce/payonce/internal/body"
+	"github.com/payonce/payonce/internal/op"
+)
+
+var errAnswerTooLarge = errors.New("the answer is over the limit of 16 MiB")
+
+// Reply is all that one attempt came to.
+type Reply struct {
+	op.Answer
+	Err    error // why no whole answer arrived
+	Header http.Header
+	// Result is what the job's Decode made of a success.
+	Result any
+	Secret *string
+	// RetryAfter is how long the provider asked to wait.
+	RetryAfter time.Duration
+
+	timedOut bool
+	reused   bool // its connection had served another request
+}
+
+// wire is the state that one attempt lends to the transport, which may go on using
+// it after the attempt has ended.
+type wire struct {
+	slot        slot
+	trace       httptrace.ClientTrace
+	askedToDial atomic.Bool
+	reused      atomic.Bool
+	connections atomic.Int32
+	body        bytesBody
+}
+
+type bytesBody struct{ bytes.Reader }
+
+func (*bytesBody) Close() error { return nil }
+
+// attempt sends the request once, with the frozen bytes, and reads the whole answer.
+func (j *Job) attempt(parent context.Context, req *http.Request, w *wire, deadline time.Time, afterTimeout bool) (*http.Response, Reply) {
+	ctx, cancel := context.WithDeadline(parent, deadline)
+	defer cancel()
+	defer w.slot.release()
+
+	// An error's type never shows that nothing was sent, and a transport may ignore
+	// the trace. Only asking for a connection and getting none does.
+	w.trace.GetConn = func(string) { w.askedToDial.Store(true) }
+	w.trace.GotConn = func(info httptrace.GotConnInfo) {
+		w.connections.Add(1)
+		w.reused.Store(info.Reused)
+		w.slot.release()
+	}
+	w.trace.TLSHandshakeDone = j.Host.handshook
+
+	// With a Body and no GetBody, net/http cannot send a request again by itself. On
+	// HTTP/2 even an empty Body is announced, so there an unkeyed request has none.
+	req = req.WithContext(httptrace.WithClientTrace(ctx, &w.trace))
+	req.Body = http.NoBody
+	if len(j.Request.Body) > 0 || j.Key != "" || j.Host.protocol.Load() == 1 {
+		w.body.Reset(j.Request.Body)
+		req.Body, req.ContentLength = &w.body, int64(len(j.Request.Body))
+	}
+	// After a timeout the HTTP/2 connection may be dead. This retires it even on a
+	// transport that sends no pings.
+	req.Close = afterTimeout
+
+	var reply Reply
+	resp, err := j.Host.Transport.RoundTrip(req)
+	switch {
+	case err != nil:
+		reply.NeverConnected = w.askedToDial.Load() && w.connections.Load() == 0
+	case resp == nil:
+		err = errors.New("the Transport returned neither an answer nor an error")
+	default:
+		if resp.ProtoMajor == 1 && j.Host.protocol.Load() != 1 {
+			j.Host.protocol.Store(1)
+		}
+		reply.Status, reply.Header = resp.StatusCode, resp.Header
+		reply.RequestID = body.Clip(j.Secrets.Text(cmp.Or(first(resp.Header, "Request-Id"), first(resp.Header, "X-Request-Id"))))
+		reply.Replayed = j.Key != "" && strings.EqualFold(first(resp.Header, j.Endpoint.Provider.ReplayHeader), "true")
+		reply.RetryAfter = retryAfter(resp.Header, time.Now())
+		reply.Body, err = readBody(resp)
+	}
+	reply.Resent, reply.reused = w.connections.Load() > 1, w.reused.Load()
+
+	if err != nil {
+		// net/http returns the context's cause, which may be anyone's error.
+		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+			err = ContextErr(ctx)
+		}
+		reply.Err, reply.Lost, reply.Incurable, reply.timedOut = err, true, incurable(err), ctx.Err() != nil
+		return nil, reply
+	}
+	answered := *resp // the transport's own is left as it was
+	whole := new(bytesBody)
+	whole.Reset(reply.Body)
+	answered.Body = whole
+	return &answered, j.interpret(reply)
+}
+
+func incurable(err error) bool {
+	var badCertificate *tls.CertificateVerificationError
+	var notTLS tls.RecordHeaderError
+	// A record header's error has its connection only if it was the first of a handshake.
+	return errors.Is(err, errAnswerTooLarge) || errors.As(err, &badCertificate) || errors.As(err, &notTLS) && notTLS.Conn != nil
+}
+
+func readBody(resp *http.Response) ([]byte, error) {
+	source := resp.Body
+	if source == nil {
+		source = http.NoBody
+	}
+	defer func() { _ = source.Close() }()
+	if resp.ContentLength > body.MaxSize {
+		return nil, errAnswerTooLarge
+	}
+	data, err := io.ReadAll(io.LimitReader(source, body.MaxSize+1))
+	if err == nil && int64(len(data)) < resp.ContentLength {
+		err = io.ErrUnexpectedEOF
+	}
+	switch {
+	case len(data) > body.MaxSize:
+		return nil, errAnswerTooLarge
+	case err != nil:
+		return nil, fmt.Errorf("the HTTP %d answer was cut off: %w", resp.StatusCode, err)
+	}
+	return body.WithoutBOM(data), nil
+}

@@ -1,0 +1,121 @@
+package send
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/payonce/payonce/internal/op"
+)
+
+var errSlowStore = errors.New("the KeyStore takes over a second to read, so a hold could be missed")
+
+// clear waits until an attempt may start: for the endpoint's turn, the merchant's
+// limiter, a connection and a fresh look at the record. None of that is a send.
+func (l *loop) clear(ctx context.Context) error {
+	l.wire = &wire{slot: slot{from: l.Host.connecting}}
+	last := op.Earlier(l.Deadline, l.SendBy)
+	if l.Attempts > 0 || l.Host.Limiter != nil || l.pacer.pausedFor() > 0 {
+		if err := l.awaitTurn(ctx); err != nil {
+			return err
+		}
+		last = l.lastStart()
+	}
+
+	// The record is looked at last, since any wait makes it stale.
+	for reads := 0; ; reads++ {
+		if err := l.takeSlot(ctx, last); err != nil {
+			return err
+		}
+		now := time.Now()
+		var err error
+		switch {
+		case ctx.Err() != nil:
+			err = errWaitEnded
+		case Reached(now, last) && reads > 1:
+			err = errSlowStore
+		case Reached(now, last):
+			err = errOutOfTime
+		case l.Watch == nil:
+			return nil
+		case !l.Watch.Permits(now):
+			err = errForbidden
+		case l.Watch.Fresh(now):
+			return nil
+		}
+		if l.wire.slot.release(); err != nil {
+			return err
+		}
+		if err := l.refresh(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *loop) awaitTurn(ctx context.Context) error {
+	last := l.lastStart()
+	ctx, cancel := context.WithDeadline(ctx, last)
+	defer cancel()
+	want := turn{
+		paced:    l.Verdict == op.Transient,
+		urgent:   l.MayHaveRun,
+		mayProbe: l.Reply.RetryAfter == 0,
+	}
+	err := l.pacer.await(ctx, want)
+	if err == nil && l.Host.Limiter != nil {
+		if err = l.Host.Limiter.Wait(ctx); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("the Limiter: %w", err)
+		}
+	}
+	switch {
+	case err == nil:
+		return nil
+	case Reached(time.Now(), last):
+		return errOutOfTime
+	}
+	return errWaitEnded
+}
+
+func (l *loop) takeSlot(ctx context.Context, last time.Time) error {
+	if !l.Host.gated() {
+		return nil
+	}
+	select {
+	case l.Host.connecting <- struct{}{}:
+	default:
+		select {
+		case l.Host.connecting <- struct{}{}:
+		case <-time.After(time.Until(last)):
+			return errOutOfTime
+		case <-ctx.Done():
+			return errWaitEnded
+		}
+	}
+	if l.wire.slot.held.Store(true); !l.Host.gated() {
+		l.wire.slot.release() // the host turned out to speak HTTP/1.1
+	}
+	return nil
+}
+
+func (l *loop) refresh(ctx context.Context) error {
+	ctx, cancel := context.WithDeadline(ctx, l.Deadline)
+	defer cancel()
+	return l.Watch.Refresh(ctx)
+}
+
+// lastStart is the time from which an attempt would likely be cut off by the call's
+// deadline, and so make the outcome unknown.
+func (l *loop) lastStart() time.Time {
+	usual, slowest := l.pacer.answerTimes()
+	allowed := l.Deadline.Sub(l.began)
+	needed := usual
+	switch {
+	case l.Attempts == 0 && usual >= allowed:
+		needed = 0 // the caller chose to give it so little
+	case !l.MayHaveRun:
+		// Such a call can still end as not executed, so it takes less of a chance.
+		needed = max(usual, min(2*slowest, allowed/4))
+	}
+	return op.Earlier(l.Deadline.Add(-needed), l.SendBy)
+}
