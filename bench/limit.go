@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 	"testing"
 	"time"
 
@@ -44,7 +43,7 @@ func remembering() contender {
 
 func benchLimit(t *testing.T, r *report) {
 	length := sized(5*time.Minute, 100*time.Second) // longer than a call may take
-	tab := r.table("Three times a rate limit", fmt.Sprintf("Calls start evenly for %s of virtual time. The limit's use is counted over that time.", length),
+	tab := r.table("Three times a rate limit", fmt.Sprintf("Calls start evenly for %s of virtual time. The limit's use is the successes over what it allowed until the last call ended.", length),
 		"Limit", "Latency", "Retry-After", "Client", "Calls", "Succeeded", "Unknown", "429s", "Limit used")
 
 	// worst plays every provision, and gives the worst of each measure.
@@ -52,8 +51,7 @@ func benchLimit(t *testing.T, r *report) {
 		used = math.Inf(1)
 		for _, p := range provisions {
 			o := p.overload(retryAfter, length).play(t, client(p))
-			inTime, _ := slices.BinarySearch(o.paid, length)
-			share := 100 * float64(inTime) / (float64(p.perSecond) * length.Seconds())
+			share := 100 * float64(o.succeeded) / (float64(p.perSecond) * o.lastEnd.Seconds())
 			unknown, used, limited = max(unknown, 100*float64(o.unknown)/float64(o.calls)), min(used, share), max(limited, float64(o.limited))
 
 			limit := count(p.perSecond) + " a second"

@@ -35,7 +35,7 @@ var sections = []section{
 	{"lost", benchLost},
 	{"outage", benchOutage},
 	{"waiting", benchWaiting},
-	{"records", benchRecords},
+	{"recover", benchRecover},
 }
 
 var (

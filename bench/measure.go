@@ -126,6 +126,17 @@ func together(n int, f func(i int) error) error {
 	return errors.Join(errs...)
 }
 
+// times calls f with each number below n, from many goroutines.
+func times(n int, f func(i int) error) error {
+	const callers = 512
+	return together(callers, func(caller int) (err error) {
+		for i := caller; i < n && err == nil; i += callers {
+			err = f(i)
+		}
+		return err
+	})
+}
+
 // heap is the size of the Go heap's objects, garbage included.
 func heap() float64 { return metric("/memory/classes/heap/objects:bytes") }
 

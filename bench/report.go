@@ -148,6 +148,8 @@ func nanos[T float64 | time.Duration](x T) string {
 	return scaled(float64(x), 1000, "ns", "µs", "ms", "s")
 }
 
+const mebibyte = 1 << 20
+
 func memory(x float64) string { return scaled(x, 1024, "B", "KiB", "MiB", "GiB") }
 
 func scaled(x, step float64, units ...string) string {

@@ -36,7 +36,7 @@ type tally struct {
 	effects, duplicate int
 	latencies          []time.Duration // in order, of every call
 	lastEnd            time.Duration
-	arrivals, paid     []time.Duration // when each request came, and each effect
+	arrivals           []time.Duration
 }
 
 func (s scenario) play(t *testing.T, c contender) tally {
@@ -60,9 +60,6 @@ func (s scenario) play(t *testing.T, c contender) tally {
 		out.lastEnd, out.arrivals, out.effects = time.Since(n.start), n.arrivals, n.sim.Withdrawals()
 		slices.Sort(out.latencies)
 		out.limited = n.sim.RateLimited()
-		for _, effect := range n.sim.AllEffects() {
-			out.paid = append(out.paid, effect.Time.Sub(n.start))
-		}
 
 		out.duplicate = out.effects
 		for i, id := range ids {
