@@ -145,6 +145,7 @@ var everyFault = []Fault{
 	Slow(2 * time.Second), Slow(40 * time.Second),
 	SlowWork(2 * time.Second), SlowWork(40 * time.Second),
 	Delayed(2 * time.Second), Delayed(40 * time.Second),
+	Replaced(499), Replaced(403), Replaced(400),
 }
 
 type faultPlan struct {

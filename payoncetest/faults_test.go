@@ -230,6 +230,7 @@ func TestRandomFaultsFollowTheirSeedAndRate(t *testing.T) {
 	for _, outcome := range []string{
 		"0 false 0 0s", "0 false 1 0s", "201 false 1 0s", "201 true 1 2s", "201 true 1 40s",
 		"429 true 0 0s", "500 true 0 0s", "500 true 1 0s", "502 true 1 0s", "503 true 0 0s",
+		"499 true 1 0s", "403 true 1 0s", "400 true 1 0s",
 	} {
 		assert.Contains(t, count, outcome)
 	}
