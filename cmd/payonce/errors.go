@@ -6,7 +6,17 @@ import (
 )
 
 // passwords matches a password in a URL, in a MySQL DSN and in an option.
-var passwords = regexp.MustCompile(`(?i)(://[^\s:/@]*:)\S*(@)|([^\s:/@]:)\S*(@(?:tcp|unix)\()|(password=)[^\s&"]+`)
+var passwords = regexp.MustCompile(`(?i)(:/+[^\s:/@]*:)\S*(@)|([^\s:/@]:)\S*(@(?:tcp|unix)\()|(password=)[^\s&"]+`)
+
+// forTheTerminal rewords what is meant for a Go programmer.
+var forTheTerminal = strings.NewReplacer(
+	"\t", "  ",
+	"call Store.Migrate first", `check that it is the right one, and run "payonce migrate"`,
+	"Ran needs the resource's ID", "--ran needs the provider's ID for it",
+	"Note.By and Note.Reason", "--by and --reason",
+	"Config.Aeses.BaseURL", "AESES_BASE_URL", "Config.Aeses.APIKey", "AESES_API_KEY",
+	"Config.Leeri.BaseURL", "LEERI_BASE_URL", "Config.Leeri.APIKey", "LEERI_API_KEY",
+)
 
 // printError prints err without secrets. The errors that this program words hold
 // none, but a library's may quote an argument that was given in the wrong place.
@@ -17,7 +27,7 @@ func (a *app) printError(err error) {
 			text = strings.ReplaceAll(text, key, "[redacted]")
 		}
 	}
-	text = strings.ReplaceAll(strings.TrimSpace(text), "\t", "  ")
+	text = forTheTerminal.Replace(strings.TrimSpace(text))
 	prefix := "payonce: "
 	for line := range strings.SplitSeq(text, "\n") {
 		a.notef("%s%s\n", prefix, strings.TrimPrefix(line, "payonce: "))

@@ -53,3 +53,27 @@ func (p *progress) clear() {
 		p.width = 0
 	}
 }
+
+func (p *progress) scanned(records int) { p.update("read %d records", records) }
+
+// whileWaiting shows a status and the time spent, for work that does not count its
+// own steps, until stop is called.
+func (p *progress) whileWaiting(status func() string) (stop func()) {
+	start, done := time.Now(), make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		for ticks := time.Tick(time.Second); ; {
+			select {
+			case <-ticks:
+				p.update("%s (%s)", status(), time.Since(start).Round(time.Second))
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		ticking.Wait()
+		p.clear()
+	}
+}

@@ -14,7 +14,7 @@ An operation is one call to Aeses or Leeri under one key, such as a withdrawal.
 Environment:
   PAYONCE_DB                       a SQLite path, or a postgres:// or mysql:// URL
   PAYONCE_NAMESPACE                the Account.Namespace that your program uses
-  AESES_API_KEY, LEERI_API_KEY     needed only to send: pay, resume and recover
+  AESES_API_KEY, LEERI_API_KEY     needed only by the commands that send
   AESES_BASE_URL, LEERI_BASE_URL   to reach a proxy or "payonce simulate"
 
 Exit status: 0 done, 1 could not run, 2 ran and something needs attention.`
@@ -42,11 +42,20 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.namespaceFlag, "namespace", "", "the namespace's `name`, in place of PAYONCE_NAMESPACE")
 	flags.BoolVar(&a.json, "json", false, "print JSON, for scripts")
 
-	root.AddCommand(
-		a.migrateCommand(),
-		a.simulateCommand(),
-	)
+	cobra.EnableCommandSorting = false
+	addGroup(root, "Look:", a.statsCommand(), a.listCommand(), a.showCommand(), a.consoleCommand())
+	addGroup(root, "Decide:", a.holdCommand(), a.releaseCommand(), a.resolveCommand(), a.restoredCommand())
+	addGroup(root, "Send:", a.resumeCommand(), a.recoverCommand(), a.rescreenCommand())
+	addGroup(root, "Maintain and test:", a.migrateCommand(), a.pruneCommand(), a.simulateCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }
 
 // version is the one that "go install" recorded.

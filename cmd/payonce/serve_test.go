@@ -33,3 +33,10 @@ func TestOnlyALoopbackHostIsAnswered(t *testing.T) {
 		assert.Equal(t, want, answer.Code, host)
 	}
 }
+
+func TestTheConsoleTakesOnlyALoopbackAddress(t *testing.T) {
+	for setting, allowed := range map[string]bool{":80": true, "[::1]:80": true, "0.0.0.0:80": false, "[::]:80": false, "shop.invalid:80": false} {
+		_, _, err := consoleAddress(setting)
+		assert.Equal(t, allowed, err == nil, setting)
+	}
+}

@@ -7,19 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/payonce/payonce/internal/explain"
 )
-
-const timeLayout = "2006-01-02 15:04:05 UTC"
-
-func formatTime(t time.Time) string { return t.UTC().Format(timeLayout) }
-
-// count gives "1 operation" or "2 operations".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
 
 // age is a flag for a length of time: a Go duration that may start with days.
 type age time.Duration
@@ -57,7 +47,7 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 	if before, ok := strings.CutSuffix(text, "ago"); ok && ago.Set(before) == nil {
 		return now.Add(-time.Duration(ago)), nil
 	}
-	for _, date := range []string{"2006-01-02T", "2006-01-02 "} {
+	for _, date := range []string{"2006-01-02T", "2006-01-02 ", "2 Jan 2006, ", "2 Jan 2006 "} {
 		for _, clock := range []string{"15:04:05", "15:04"} {
 			for _, zone := range []string{"Z07:00", " Z07:00", " UTC", "Z0700", " Z0700"} {
 				if t, err := time.Parse(date+clock+zone, strings.ToUpper(text)); err == nil {
@@ -66,5 +56,5 @@ func parseMoment(text string, now time.Time) (time.Time, error) {
 			}
 		}
 	}
-	return time.Time{}, fmt.Errorf(`write a time with its zone, such as %q, or one such as "15m ago"`, formatTime(now))
+	return time.Time{}, fmt.Errorf(`write a time with its zone, such as %q, or one such as "15m ago"`, explain.Time(now))
 }

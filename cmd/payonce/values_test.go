@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/payonce/payonce/internal/explain"
 )
 
 func TestAges(t *testing.T) {
@@ -22,7 +24,7 @@ func TestAges(t *testing.T) {
 func TestMomentsNeedAZone(t *testing.T) {
 	want := time.Date(2027, 1, 4, 14, 0, 0, 0, time.UTC)
 	now := want.Add(15 * time.Minute)
-	for _, text := range []string{formatTime(want), "2027-01-04T14:00:00Z", "2027-01-04 15:00 +01:00", " 2027-01-04 14:00 utc", "15m ago"} {
+	for _, text := range []string{explain.Time(want), "2027-01-04T14:00:00Z", "2027-01-04 15:00 +01:00", " 2027-01-04 14:00 utc", "15m ago"} {
 		got, err := parseMoment(text, now)
 		require.NoError(t, err, text)
 		assert.True(t, got.Equal(want), "%s gave %v", text, got)

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/payout"
+)
+
+// order is how a payout order stands in the store.
+type order struct {
+	payout.Record
+	standing explain.Standing
+	summary  string
+}
+
+func (o order) operations() []payonce.Operation { return slices.Concat(o.Checks, o.Withdrawals) }
+
+func (o order) unknown() bool { return len(o.operations())+len(o.Decisions) == 0 }
+
+// readOrder returns an order, which is unknown if it has no record.
+func readOrder(ctx context.Context, client *payonce.Client, id string) (order, error) {
+	record, err := payout.NewOrders(client).Lookup(ctx, id)
+	if errors.Is(err, payonce.ErrNoRecord) {
+		record, err = &payout.Record{ID: id}, nil
+	}
+	if err != nil {
+		return order{}, err
+	}
+	restored, err := client.Operations.RestoredStatus(ctx)
+	if err != nil {
+		return order{}, err
+	}
+	standing, verdict, grounds := explain.OrderVerdict(record, restored.InForce)
+	return order{*record, standing, verdict + " " + grounds}, nil
+}
+
+// findOrder is readOrder for an order that must have a record.
+func (a *app) findOrder(ctx context.Context, client *payonce.Client, id string) (order, error) {
+	o, err := readOrder(ctx, client, id)
+	if err == nil && o.unknown() {
+		err = a.noRecord(ctx, client, fmt.Sprintf("no order %q", id))
+	}
+	return o, err
+}
+
+func (a *app) latestWithdrawal(ctx context.Context, client *payonce.Client, id string) (payonce.Operation, error) {
+	o, err := a.findOrder(ctx, client, id)
+	switch {
+	case err != nil:
+		return payonce.Operation{}, err
+	case len(o.Withdrawals) == 0:
+		return payonce.Operation{}, fmt.Errorf("the order has no withdrawal to settle; to stop it, use: payonce hold --order %s", shellWord(o.ID))
+	}
+	return o.Withdrawals[len(o.Withdrawals)-1], nil
+}
+
+func (a *app) showOrder(ctx context.Context, client *payonce.Client, id string) error {
+	o, err := a.findOrder(ctx, client, id)
+	if err != nil {
+		return err
+	}
+	attention := o.Held || o.standing == explain.Review || slices.ContainsFunc(o.operations(), unsettled)
+	if a.json {
+		return attentionIf(attention, a.printJSON(orderJSON(o)))
+	}
+	a.printf("Order %s. %s\n", o.ID, o.summary)
+	a.printOrderHolds(o)
+	a.printHistory(explain.Decisions(o.Decisions))
+	for _, op := range o.operations() {
+		a.printf("\n----\n\n")
+		a.printOperation(op)
+	}
+	return attentionIf(attention, nil)
+}
+
+func (a *app) printOrderHolds(o order) {
+	if o.Held {
+		a.printf("The order is held. Nothing is sent for it until: payonce release --order %s\n", shellWord(o.ID))
+	}
+	for _, op := range o.operations() {
+		if op.Held {
+			a.printf("Its %s has a hold of its own, until it is resolved or: payonce release %s\n", op.Kind, shellWord(op.Key))
+		}
+	}
+}
+
+// finishOrder prints how an order stands after a decision, and returns it.
+func (a *app) finishOrder(ctx context.Context, client *payonce.Client, id, done string) (order, error) {
+	o, err := readOrder(ctx, client, id)
+	switch {
+	case err != nil:
+		return o, errReadingBack(done, err)
+	case a.json:
+		return o, a.printJSON(orderJSON(o))
+	}
+	a.printf("%s %s\n", done, o.summary)
+	a.printOrderHolds(o)
+	for _, op := range o.Withdrawals {
+		if op.State == payonce.StateOpen || op.State == payonce.StateParked {
+			a.printNext(op)
+		}
+	}
+	return o, nil
+}
+
+func (a *app) holdOrder(ctx context.Context, client *payonce.Client, id string, d decision) error {
+	if err := payout.NewOrders(client).Hold(ctx, id, d.note); err != nil {
+		return err
+	}
+	o, err := a.finishOrder(ctx, client, id, "Held.")
+	if err != nil || len(o.operations()) > 0 {
+		return attentionIf(o.standing == explain.Ran, err) // the hold came too late
+	}
+	// A program that calls the SDK itself may use the same text as a key.
+	ops, err := client.Operations.Find(ctx, id)
+	if len(ops) > 0 {
+		a.notef("An operation has this as its KEY, and is not held by this. To stop it: payonce hold %s\n", shellWord(id))
+	}
+	return attentionIf(len(ops) > 0, err)
+}
+
+func (a *app) releaseOrder(ctx context.Context, client *payonce.Client, id string, d decision) error {
+	o, err := a.findOrder(ctx, client, id)
+	if err != nil {
+		return err
+	}
+	done := "The order has no hold of its own, so nothing changed."
+	if o.Held {
+		hold := o.Decisions[len(o.Decisions)-1]
+		consequence := fmt.Sprintf("Order %s is held by %s (%s). This ends that hold, and any process may then pay it.", o.ID, hold.By, hold.Reason)
+		if err := a.ask(ctx, d.yes, consequence); err != nil {
+			return err
+		}
+		if err := payout.NewOrders(client).Release(ctx, id, d.note); err != nil {
+			return err
+		}
+		done = "Released."
+	}
+	_, err = a.finishOrder(ctx, client, id, done)
+	return err
+}
+
+func (a *app) markPaid(ctx context.Context, client *payonce.Client, id string, details orderFlags, withdrawalID string, d decision) error {
+	o, err := readOrder(ctx, client, id)
+	if err != nil {
+		return err
+	}
+	whole, err := details.complete(o)
+	if err != nil {
+		return err
+	}
+	consequence := fmt.Sprintf("This records for good that %s WAS PAID, as %q. It is never sent again.", describeOrder(whole), withdrawalID)
+	if err := a.ask(ctx, d.yes, consequence); err != nil {
+		return err
+	}
+	if err := payout.NewOrders(client).MarkPaid(ctx, whole, withdrawalID, d.note); err != nil {
+		if n := len(o.Withdrawals); n > 0 {
+			_, err = a.finishDecision(ctx, client, o.Withdrawals[n-1].RecordID, "", err)
+		}
+		return orderRefusal(err)
+	}
+	_, err = a.finishOrder(ctx, client, id, "Marked paid.")
+	return err
+}
+
+func orderRefusal(err error) error {
+	if errors.Is(err, payonce.ErrKeyConflict) {
+		return errors.New("nothing was changed: the order is recorded with another asset, chain, amount, address or --extra field")
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/payonce/payonce/internal/explain"
+)
+
+func (a *app) restoredCommand() *cobra.Command {
+	var d decision
+	var end bool
+	cmd := &cobra.Command{
+		Use:   "restored [--end]",
+		Short: "Say that the database may have lost records, or that they are accounted for",
+		Long: `Say that the database may have lost records: after a restore from a backup, or a
+failover that lost commits. Run it before your programs start again.
+
+It holds every open operation. Until you end it with --end, no process takes a
+missing record for proof that a key was never sent, and no payout order is paid.
+Ending it releases nothing: release or resolve each held operation.
+
+"payonce stats" shows whether a restore is in force.`,
+		Example: `  payonce restored --by on-call --reason "restored the backup of 02:00"
+  payonce restored --end --by on-call --reason "reconciled with Aeses's statement"`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.restored(cmd.Context(), d, end) },
+	}
+	d.bind(cmd)
+	cmd.Flags().BoolVar(&end, "end", false, "end it, once everything that was lost is accounted for")
+	return cmd
+}
+
+func (a *app) restored(ctx context.Context, d decision, end bool) error {
+	client, err := a.reader(ctx)
+	if err != nil {
+		return err
+	}
+	step := client.Operations.Restored
+	consequence := "This holds every open operation, and stops payout orders in every process until you run it with --end."
+	if end {
+		step = client.Operations.EndRestored
+		consequence = "After this, an order with no record is taken for new, and is PAID. First mark paid each one that the restore lost."
+	}
+	if err := a.ask(ctx, d.yes, consequence); err != nil {
+		return err
+	}
+	stop := a.newProgress().whileWaiting(func() string { return "working" })
+	err = step(ctx, d.note)
+	stop()
+	if err != nil {
+		return err
+	}
+
+	stats, err := client.Operations.Stats(ctx)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return a.printJSON(map[string]any{"restored": stats.Restored, "held": stats.Held.Count})
+	case stats.Restored:
+		a.printf("A restore is in force, with %s held.\n", explain.Count(stats.Held.Count, "operation"))
+	default:
+		a.printf("The restore has ended, with %s still held.\n", explain.Count(stats.Held.Count, "operation"))
+	}
+	if stats.Held.Count > 0 {
+		a.printf("To see them: payonce list --held\n")
+	}
+	return nil
+}
