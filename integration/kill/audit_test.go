@@ -26,7 +26,7 @@ type strandings struct {
 func (s *strandings) count(t *testing.T, client *payonce.Client, sim *payoncetest.Simulator, b *book) {
 	histories := b.snapshot()
 	for key := range stored(t, client, payonce.StateOpen) {
-		if h := histories[key]; s.seen[key] || len(h.where(caller, ended)) > 0 {
+		if h, plain := histories[key]; !plain || s.seen[key] || len(h.where(caller, ended)) > 0 {
 			continue
 		}
 		s.seen[key] = true
@@ -60,20 +60,29 @@ type totals struct {
 	Duplicates, Faulty                   int
 }
 
-// audit holds each order's record and reports against its effects.
-func audit(t *testing.T, client *payonce.Client, sim *payoncetest.Simulator, b *book) (sum totals) {
-	histories, operations := b.snapshot(), stored(t, client, "")
-	effects := map[string][]string{}
+// effectsByAddress traces each effect to its order, whatever key it carried.
+func effectsByAddress(t *testing.T, sim *payoncetest.Simulator, b *book, p *payroll) map[string][]payoncetest.Effect {
+	histories, effects := b.snapshot(), map[string][]payoncetest.Effect{}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	for _, e := range sim.AllEffects() {
 		var body struct{ Address string }
 		require.NoError(t, json.Unmarshal(e.Body, &body))
-		require.NotZero(t, histories[body.Address].Key, "an effect of no order: %s", e.Body)
-		effects[body.Address] = append(effects[body.Address], e.ID)
+		require.True(t, histories[body.Address].Key != "" || p.byID[body.Address] != nil, "an effect of no order: %s", e.Body)
+		effects[body.Address] = append(effects[body.Address], e)
 	}
+	return effects
+}
 
+// audit holds each order's record and reports against its effects.
+func audit(t *testing.T, client *payonce.Client, effects map[string][]payoncetest.Effect, b *book) (sum totals) {
+	histories, operations := b.snapshot(), stored(t, client, "")
 	examples := map[string]string{} // one order for each kind of fault
 	for key, h := range histories {
-		a := account{h, operations[key], effects[key]}
+		a := account{history: h, op: operations[key]}
+		for _, e := range effects[key] {
+			a.effects = append(a.effects, e.ID)
+		}
 		a.addTo(&sum)
 		if fault := a.fault(); fault != "" {
 			sum.Faulty++

@@ -20,7 +20,7 @@ import (
 type fleet struct {
 	t         *testing.T
 	job       job
-	book      *book
+	note      func(report)
 	random    *rand.Rand
 	afterKill func()
 
@@ -83,7 +83,7 @@ func (f *fleet) start(r role) *process {
 			case ended:
 				p.inHand--
 			}
-			f.book.note(news)
+			f.note(news)
 		}
 	}()
 	return p

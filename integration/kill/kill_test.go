@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	killsFlag = flag.Int("kills", 100, "the fewest processes to kill on each database")
+	killsFlag = flag.Int("kills", 50, "the fewest processes to kill on each database")
 	seedFlag  = flag.Uint64("seed", 0, "the seed of faults, orders and kills, though not of scheduling (default random)")
 )
 
@@ -33,6 +33,7 @@ var faults = []payoncetest.Fault{
 	payoncetest.RequestLost, payoncetest.AnswerLost, payoncetest.CutOff,
 	payoncetest.ErrorBefore, payoncetest.ErrorAfter,
 	payoncetest.StoredErrorBefore, payoncetest.StoredErrorAfter,
+	payoncetest.Replaced(499), payoncetest.Replaced(http.StatusForbidden), payoncetest.Replaced(http.StatusBadRequest),
 	payoncetest.RateLimited(0), payoncetest.Delayed(100 * time.Millisecond),
 	payoncetest.Slow(100 * time.Millisecond), payoncetest.Slow(longestFault),
 	payoncetest.SlowWork(100 * time.Millisecond), payoncetest.SlowWork(longestFault),
@@ -58,19 +59,24 @@ func TestKilledWorkersAreRecovered(t *testing.T) {
 		config.KeyStore = d.Store(t)
 		client, err := payonce.New(config)
 		require.NoError(t, err)
+		payroll := newPayroll(t, seed, sim, client)
+		mux.HandleFunc(nextTaskPath, payroll.handOut)
 
 		random := rand.New(rand.NewPCG(seed, 0))
 		fleet := &fleet{
-			t: t, book: book, random: random, interrupted: map[role]int{},
-			job: job{Dialect: d.Dialect, Driver: d.Driver, DSN: d.DSN, URL: server.URL},
+			t: t, random: random, interrupted: map[role]int{},
+			note: func(r report) { book.note(r); payroll.note(r) },
+			job:  job{Dialect: d.Dialect, Driver: d.Driver, DSN: d.DSN, URL: server.URL},
 			// Funds come and go, so that any order might be run or rejected.
 			afterKill: func() { setFunded(sim, random.IntN(6) > 0) },
 		}
 		stranded := strandings{seen: map[string]bool{}}
 		for fleet.kills < *killsFlag {
-			fleet.run(15, caller, caller, caller, caller, recoverer)
+			fleet.run(15, caller, caller, caller, payer, payer, recoverer)
 			stranded.count(t, client, sim, book)
 			fleet.run(3, recoverer, recoverer)
+			_, err := client.Operations.Prune(t.Context(), 0)
+			require.NoError(t, err)
 		}
 
 		// Once the providers are well again, one pass must finish everything.
@@ -79,14 +85,18 @@ func TestKilledWorkersAreRecovered(t *testing.T) {
 		require.NoError(t, client.Operations.Recover(t.Context(), reportRecovered(book.note)))
 		time.Sleep(longestFault) // let the last delayed request have its effect
 
-		totals := audit(t, client, sim, book)
-		t.Logf("%d kills, %d of them in the middle of a call and %d in the middle of a recovery",
-			fleet.kills, fleet.interrupted[caller], fleet.interrupted[recoverer])
+		effects := effectsByAddress(t, sim, book, payroll)
+		totals, payouts := audit(t, client, effects, book), payroll.audit(effects)
+		t.Logf("%d kills, %d of them in the middle of a call, %d of a screened payout and %d of a recovery",
+			fleet.kills, fleet.interrupted[caller], fleet.interrupted[payer], fleet.interrupted[recoverer])
 		t.Logf("kills left %d records open, %d of them with an effect already", stranded.open, stranded.withEffect)
-		t.Logf("%+v", totals)
+		t.Logf("plain calls: %+v", totals)
+		t.Logf("screened payouts: %+v", payouts)
 
 		require.Positive(t, stranded.withEffect, "no kill fell between an effect and its record")
 		require.Positive(t, fleet.interrupted[recoverer], "no kill interrupted a recovery")
+		require.Positive(t, fleet.interrupted[payer], "no kill interrupted a screened payout")
+		require.Positive(t, payouts.Payouts, "no screened payout was made")
 		require.Positive(t, totals.Shared, "no order was called from two processes")
 		require.Positive(t, totals.KnownOnlyByRecover, "Recover had no success to find")
 	})

@@ -27,6 +27,7 @@ const (
 	// jobVariable turns the test binary into a worker, and holds its job as JSON.
 	jobVariable   = "PAYONCE_KILL_JOB"
 	nextOrderPath = "/next-order"
+	nextTaskPath  = "/next-task"
 	// concurrency is the number of calls that a caller has under way.
 	concurrency = 8
 )
@@ -35,6 +36,7 @@ type role string
 
 const (
 	caller    role = "caller"    // makes one call for each order that it is handed
+	payer     role = "payer"     // screens and pays each payout order that it is handed
 	recoverer role = "recoverer" // runs Recover again and again
 )
 
@@ -53,6 +55,7 @@ const (
 	ended     step = "ended"     // it let go of the order
 	returned  step = "returned"  // a call gave its caller an outcome
 	recovered step = "recovered" // Recover gave its handler an outcome
+	paidOut   step = "paid out"  // Pay or Retry said that an order is paid
 	passed    step = "passed"    // Recover finished a pass
 )
 
@@ -122,11 +125,16 @@ func work(encodedJob string) {
 	client, err := payonce.New(config)
 	must(err)
 
-	if j.Role == recoverer {
+	switch j.Role {
+	case recoverer:
 		go recoverForever(ctx, client)
-	} else {
+	case caller:
 		for range concurrency {
 			go callForever(ctx, client, j.URL)
+		}
+	case payer:
+		for range concurrency {
+			go payForever(ctx, client, j.URL)
 		}
 	}
 	_, _ = io.Copy(io.Discard, os.Stdin)
@@ -134,15 +142,15 @@ func work(encodedJob string) {
 
 func callForever(ctx context.Context, client *payonce.Client, url string) {
 	for {
-		o, err := nextOrder(url)
+		o, err := fetch[order](url + nextOrderPath)
 		must(err)
 		id, err := o.call(ctx, client)
 		emit(report{Step: returned, Key: o.Key, Outcome: outcomeOf(err), ID: id})
 	}
 }
 
-func nextOrder(url string) (o order, err error) {
-	resp, err := http.Get(url + nextOrderPath)
+func fetch[T any](url string) (o T, err error) {
+	resp, err := http.Get(url)
 	if err != nil {
 		return o, err
 	}
