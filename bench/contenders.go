@@ -136,9 +136,10 @@ func (l link) transport(t *testing.T, own *http.Transport, s settings) http.Roun
 	return own
 }
 
-// client returns a payonce client on the link, with extra's other fields.
+// client returns a payonce client on the link, with extra's limiter and other fields.
 func (l link) client(t *testing.T, extra payonce.Config) *payonce.Client {
 	accounts := payoncetest.Config(l.url)
+	accounts.Aeses.Limiter = extra.Aeses.Limiter
 	extra.Aeses, extra.Leeri = accounts.Aeses, accounts.Leeri
 	extra.Transport = l.transport(t, payonce.NewTransport(), settings{})
 	client, err := payonce.New(extra)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
 
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
@@ -34,11 +35,13 @@ func (p provision) overload(retryAfter, length time.Duration) scenario {
 	}}
 }
 
-// remembering has a KeyStore, without which no caller's key is provably not executed.
-func remembering() contender {
-	return contender{name: "payonce", build: func(t *testing.T, l link, _ settings) withdraw {
-		return withdrawWith(l.client(t, payonce.Config{KeyStore: payoncetest.NewMemoryStore()}))
-	}}
+// client has a KeyStore, without which no caller's key is provably not executed.
+func (p provision) client(limiter bool) contender {
+	name, config := "payonce", payonce.Config{KeyStore: payoncetest.NewMemoryStore()}
+	if limiter {
+		name, config.Aeses.Limiter = "payonce, with a limiter", rate.NewLimiter(rate.Limit(p.perSecond), 1)
+	}
+	return contender{name: name, build: func(t *testing.T, l link, _ settings) withdraw { return withdrawWith(l.client(t, config)) }}
 }
 
 func benchLimit(t *testing.T, r *report) {
@@ -47,10 +50,10 @@ func benchLimit(t *testing.T, r *report) {
 		"Limit", "Latency", "Retry-After", "Client", "Calls", "Succeeded", "Unknown", "429s", "Limit used")
 
 	// worst plays every provision, and gives the worst of each measure.
-	worst := func(client func(provision) contender, retryAfter time.Duration) (unknown, used, limited float64) {
+	worst := func(limiter bool, retryAfter time.Duration) (unknown, used, limited float64) {
 		used = math.Inf(1)
 		for _, p := range provisions {
-			o := p.overload(retryAfter, length).play(t, client(p))
+			o := p.overload(retryAfter, length).play(t, p.client(limiter))
 			share := 100 * float64(o.succeeded) / (float64(p.perSecond) * o.lastEnd.Seconds())
 			unknown, used, limited = max(unknown, 100*float64(o.unknown)/float64(o.calls)), min(used, share), max(limited, float64(o.limited))
 
@@ -64,10 +67,13 @@ func benchLimit(t *testing.T, r *report) {
 		return unknown, used, limited
 	}
 
-	plain := func(provision) contender { return remembering() }
-	unknownTold, usedTold, _ := worst(plain, time.Second)
-	unknownUntold, usedUntold, _ := worst(plain, 0)
+	unknownTold, usedTold, _ := worst(false, time.Second)
+	unknownUntold, usedUntold, _ := worst(false, 0)
 	const name = "Three times a rate limit, with / without `Retry-After`"
 	r.atMost(name, "%s%% of calls unknown", figure{0.1, unknownTold}, figure{0.1, unknownUntold})
 	r.atLeast(name, "%s%% of the limit used", figure{90, usedTold}, figure{90, usedUntold})
+	unknown, used, limited := worst(true, time.Second)
+	const paced = "The same with `Account.Limiter` at the limit"
+	r.atMost(paced, "%s answered 429 / unknown", figure{0, limited}, figure{0, unknown})
+	r.atLeast(paced, "%s%% of the limit used", figure{90, used})
 }
