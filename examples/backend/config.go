@@ -5,9 +5,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
@@ -67,12 +67,11 @@ func parseConfig(args []string, getenv func(string) string) (config, error) {
 		c.sdk.Leeri = payonce.Account{APIKey: leeriKey, Namespace: "backend-" + c.environment}
 	}
 
-	for status := range strings.SplitSeq(*cleared, ",") {
-		c.cleared = append(c.cleared, trim(status))
-	}
-	// An answer that lacks a status has an empty one.
-	if slices.Contains(c.cleared, "") || slices.Contains(c.cleared, "pending") {
-		return c, errors.New(`-cleared must not list "pending" or an empty status`)
-	}
+	c.cleared = strings.Split(*cleared, ",")
 	return c, nil
+}
+
+// trim drops space, and the byte-order mark with which some editors start a file.
+func trim(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return r == '\ufeff' || unicode.IsSpace(r) })
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"log/slog"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -48,13 +49,19 @@ func TestBadConfig(t *testing.T) {
 		{"-db f", "a", "b", "-cleared is required"},
 		{"-cleared ok", "a", "b", "-db is required"},
 		{"-db f -cleared ok -simulator http://127.0.0.1:1", "a", "b", "-simulator cannot"},
-		{"-cleared ok,pending", "", "", "must not list"},
-		{"-cleared ok,", "", "", "must not list"},
 		{"-interval 0", "", "", "-interval"},
 		{"orders.db", "", "", "unexpected argument"},
 	} {
 		_, err := parse(tt.args, tt.aesesKey, tt.leeriKey)
 		assert.ErrorContains(t, err, tt.says, tt.args)
+	}
+}
+
+func TestPendingCannotBeCleared(t *testing.T) {
+	for _, args := range []string{"-cleared ok,pending", "-cleared ok,"} {
+		c, err := parse(args, "", "")
+		require.NoError(t, err)
+		assert.ErrorContains(t, run(t.Context(), c, slog.New(slog.DiscardHandler)), "cannot list")
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
 	"github.com/payonce/payonce/sqlstore"
 )
 
@@ -79,7 +80,12 @@ func newService(ctx context.Context, c config, orders orderBook, logger *slog.Lo
 	if err != nil {
 		return nil, err
 	}
-	return &service{orders: orders, client: client, cleared: c.cleared, interval: c.interval, log: logger}, nil
+	payer, err := payout.New(client, payout.Policy{Cleared: c.cleared})
+	if err != nil {
+		return nil, err
+	}
+	s := &service{orders: orders, client: client, payer: payer, interval: c.interval, log: logger}
+	return s, s.upgrade(ctx)
 }
 
 // serve runs until ctx ends. It then lets requests finish, which their timeouts

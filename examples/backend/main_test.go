@@ -19,6 +19,7 @@ import (
 
 	"github.com/payonce/payonce/examples/internal/testproc"
 	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
 )
 
 func TestMain(m *testing.M) { testproc.Main(m, main) }
@@ -99,7 +100,7 @@ func TestOnePayoutAnOrderThroughDuplicatesAndAKill(t *testing.T) {
 
 	// Aeses has paid every order, and the backend has heard of none, when it dies.
 	p := start(t, args...)
-	wait := postAll(p, func(r reply) { assert.NotEqual(t, paid, r.State) })
+	wait := postAll(p, func(r reply) { assert.NotEqual(t, payout.Paid, r.State) })
 	awaitWithdrawals(t, sim, orders)
 	require.NoError(t, p.Kill())
 	require.ErrorContains(t, p.Exit(t), "killed")
@@ -111,12 +112,12 @@ func TestOnePayoutAnOrderThroughDuplicatesAndAKill(t *testing.T) {
 	p = start(t, args...)
 	for i := range orders {
 		path := fmt.Sprint("/orders/order-", i)
-		require.Eventually(t, func() bool { return p.call("GET", path, "").State == paid }, time.Minute, 10*time.Millisecond)
+		require.Eventually(t, func() bool { return p.call("GET", path, "").State == payout.Paid }, time.Minute, 10*time.Millisecond)
 	}
 
 	postAll(p, func(r reply) {
 		assert.Equal(t, http.StatusOK, r.status)
-		if effects := sim.Effects(r.PayoutKey); assert.Len(t, effects, 1) {
+		if effects := sim.Effects("payout:" + r.ID + ":withdrawal:1"); assert.Len(t, effects, 1) {
 			assert.Equal(t, effects[0].ID, r.WithdrawalID)
 		}
 	})()
@@ -134,7 +135,7 @@ func TestShutdownLetsAPayoutFinish(t *testing.T) {
 	require.Eventually(t, func() bool { return p.call("GET", "/orders/o", "").status == 0 }, time.Minute, 10*time.Millisecond)
 	close(release)
 
-	assert.Equal(t, paid, (<-answer).State)
+	assert.Equal(t, payout.Paid, (<-answer).State)
 	assert.NoError(t, p.Exit(t))
 	assert.Equal(t, 1, sim.Withdrawals())
 }
@@ -144,7 +145,7 @@ func TestRunsWithNoSetUpAndLeavesNoFiles(t *testing.T) {
 	t.Setenv("TMPDIR", dir)
 	p := start(t)
 
-	assert.Equal(t, paid, p.post("o").State)
+	assert.Equal(t, payout.Paid, p.post("o").State)
 
 	require.NoError(t, p.Signal(os.Interrupt))
 	require.NoError(t, p.Exit(t))
@@ -157,7 +158,7 @@ func TestAPaidOrderOutlastsTheBuiltInSimulator(t *testing.T) {
 	db := filepath.Join(t.TempDir(), "orders.db")
 	p := start(t, "-db", db)
 	first := p.post("o")
-	require.Equal(t, paid, first.State)
+	require.Equal(t, payout.Paid, first.State)
 	require.NoError(t, p.Kill())
 	require.Error(t, p.Exit(t))
 

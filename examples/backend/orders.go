@@ -10,17 +10,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/payonce/payonce"
-)
-
-type state string
-
-const (
-	screening state = "screening" // waiting for a cleared check
-	paying    state = "paying"    // cleared; the payout is repeated until it is decided
-	paid      state = "paid"      // Aeses accepted the payout
-	rejected  state = "rejected"  // the payout key is proved to have paid nothing, for good
-	review    state = "review"    // it may have been paid; a person must look
-	cancelled state = "cancelled" // a person dropped it before any payout was sent
+	"github.com/payonce/payonce/payout"
 )
 
 // details is what a customer asks for. It never changes once saved.
@@ -32,22 +22,18 @@ type details struct {
 	Address string         `json:"address"`
 }
 
-func (d details) withdrawal() payonce.WithdrawalParams {
-	return payonce.WithdrawalParams{Asset: d.Asset, Chain: d.Chain, Amount: d.Amount, Address: d.Address}
+func (d details) payout() payout.Order {
+	return payout.Order{ID: d.ID, Asset: d.Asset, Chain: d.Chain, Amount: d.Amount, Address: d.Address}
 }
 
+// order is a customer's details, and the latest result of paying them.
 type order struct {
 	details
-	State        state  `json:"state"`
-	CheckKey     string `json:"check_key"`
-	PayoutKey    string `json:"payout_key"`
-	WithdrawalID string `json:"withdrawal_id,omitempty"`
-	Note         string `json:"note,omitempty"` // why it is not paid
+	State        payout.State `json:"state"`
+	WithdrawalID string       `json:"withdrawal_id,omitempty"`
+	Note         string       `json:"note,omitempty"` // why it is not paid
 
-	pendingChecks int
-	notBefore     int64  // Unix milliseconds
-	clearedAt     int64  // Unix milliseconds
-	lastDecision  string // the one that last took it out of review
+	retriedTry int // the rejected try after which the customer asked for another
 }
 
 var (
@@ -56,19 +42,16 @@ var (
 )
 
 const schema = `
-CREATE TABLE IF NOT EXISTS orders (
+CREATE TABLE IF NOT EXISTS payouts (
 	id TEXT PRIMARY KEY,
 	asset TEXT NOT NULL, chain TEXT NOT NULL, amount TEXT NOT NULL, address TEXT NOT NULL,
-	state TEXT NOT NULL,
-	check_key TEXT NOT NULL, payout_key TEXT NOT NULL,
+	state TEXT NOT NULL DEFAULT 'pending',
 	withdrawal_id TEXT NOT NULL DEFAULT '',
 	note TEXT NOT NULL DEFAULT '',
-	pending_checks INTEGER NOT NULL DEFAULT 0,
-	not_before INTEGER NOT NULL DEFAULT 0,
-	cleared_at INTEGER NOT NULL DEFAULT 0,
-	last_decision TEXT NOT NULL DEFAULT ''
+	try INTEGER NOT NULL DEFAULT 0,
+	retried_try INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX IF NOT EXISTS orders_state ON orders (state);
+CREATE INDEX IF NOT EXISTS payouts_state ON payouts (state);
 CREATE TABLE IF NOT EXISTS environment (id INTEGER PRIMARY KEY, name TEXT NOT NULL)`
 
 // orderBook is the orders in a SQLite file.
@@ -102,44 +85,56 @@ func (b orderBook) prepare(ctx context.Context, environment string) error {
 	return err
 }
 
-// add saves an order with its keys, or returns the one already saved.
-func (b orderBook) add(ctx context.Context, d details) (order, error) {
-	_, err := b.db.ExecContext(ctx, `
-		INSERT INTO orders (id, asset, chain, amount, address, state, check_key, payout_key)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-		d.ID, d.Asset, d.Chain, d.Amount, d.Address, screening, payonce.NewKey(), payonce.NewKey())
+// add saves an order, or returns the one already saved.
+func (b orderBook) add(ctx context.Context, o payout.Order) (order, error) {
+	o, err := o.Clean()
 	if err != nil {
 		return order{}, err
 	}
-	o, err := b.get(ctx, d.ID)
-	if err == nil && o.details != d {
+	_, err = b.db.ExecContext(ctx,
+		`INSERT INTO payouts (id, asset, chain, amount, address) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+		o.ID, o.Asset, o.Chain, o.Amount, o.Address)
+	if err != nil {
+		return order{}, err
+	}
+	saved, err := b.get(ctx, o.ID)
+	if err == nil && !saved.payout().Same(o) {
 		return order{}, errDifferentDetails
 	}
-	return o, err
+	return saved, err
 }
 
-// update saves next unless a rival has moved the order on from old, and returns
-// the order as it is stored. Only that one's keys may be sent: two rivals can
-// each make a key, but only one of them is saved.
-//
-// A payout is a fact, so paid overrides any state under the same payout key.
-func (b orderBook) update(ctx context.Context, old, next order) (order, error) {
+// book saves a result, and returns the order as it is stored. Results can come out
+// of order, so none overwrites a payout, and only a payout overwrites a newer retry.
+func (b orderBook) book(ctx context.Context, o order, res payout.Result) (order, error) {
+	var withdrawalID, note string
+	if res.State == payout.Paid {
+		withdrawalID = res.Withdrawal.ID
+	} else {
+		note = res.Err.Error()
+	}
 	_, err := b.db.ExecContext(ctx, `
-		UPDATE orders
-		SET state = ?, check_key = ?, payout_key = ?, withdrawal_id = ?, note = ?,
-			pending_checks = ?, not_before = ?, cleared_at = ?, last_decision = ?
-		WHERE id = ? AND payout_key = ? AND (? OR (state = ? AND check_key = ?))`,
-		next.State, next.CheckKey, next.PayoutKey, next.WithdrawalID, next.Note,
-		next.pendingChecks, next.notBefore, next.clearedAt, next.lastDecision,
-		old.ID, old.PayoutKey, next.State == paid, old.State, old.CheckKey)
+		UPDATE payouts SET state = ?, withdrawal_id = ?, note = ?, try = ?
+		WHERE id = ? AND (? OR state <> 'paid' AND retried_try = ?)`,
+		res.State, withdrawalID, note, res.Try, o.ID, res.State == payout.Paid, o.retriedTry)
 	if err != nil {
 		return order{}, err
 	}
-	return b.get(ctx, old.ID)
+	return b.get(ctx, o.ID)
+}
+
+// retry asks for one more try at a rejected order, and leaves any other as it is.
+func (b orderBook) retry(ctx context.Context, id string) (order, error) {
+	_, err := b.db.ExecContext(ctx,
+		`UPDATE payouts SET state = 'pending', retried_try = try WHERE id = ? AND state = 'rejected'`, storedID(id))
+	if err != nil {
+		return order{}, err
+	}
+	return b.get(ctx, id)
 }
 
 func (b orderBook) get(ctx context.Context, id string) (order, error) {
-	found, err := b.where(ctx, `id = ?`, id)
+	found, err := b.where(ctx, `id = ?`, storedID(id))
 	switch {
 	case err != nil:
 		return order{}, err
@@ -149,29 +144,29 @@ func (b orderBook) get(ctx context.Context, id string) (order, error) {
 	return found[0], nil
 }
 
+// storedID is an ID as add saves it, or empty if no order can have it.
+func storedID(id string) string {
+	clean, _ := payout.CleanID(id)
+	return clean
+}
+
+// unfinished includes the orders in review, which a person may since have released
+// or resolved in the console.
 func (b orderBook) unfinished(ctx context.Context) ([]order, error) {
-	return b.where(ctx, `state IN (?, ?)`, screening, paying)
+	return b.where(ctx, `state IN ('pending', 'review')`)
 }
 
-func (b orderBook) inReview(ctx context.Context) ([]order, error) {
-	return b.where(ctx, `state = ?`, review)
-}
-
-func (b orderBook) where(ctx context.Context, condition string, args ...any) ([]order, error) {
+func (b orderBook) where(ctx context.Context, condition string, args ...any) (found []order, _ error) {
 	rows, err := b.db.QueryContext(ctx, `
-		SELECT id, asset, chain, amount, address, state, check_key, payout_key, withdrawal_id, note,
-			pending_checks, not_before, cleared_at, last_decision
-		FROM orders WHERE `+condition+` ORDER BY rowid`, args...)
+		SELECT id, asset, chain, amount, address, state, withdrawal_id, note, retried_try
+		FROM payouts WHERE `+condition+` ORDER BY rowid`, args...)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = rows.Close() }()
-	found := []order{}
 	for rows.Next() {
 		var o order
-		err := rows.Scan(&o.ID, &o.Asset, &o.Chain, &o.Amount, &o.Address, &o.State,
-			&o.CheckKey, &o.PayoutKey, &o.WithdrawalID, &o.Note,
-			&o.pendingChecks, &o.notBefore, &o.clearedAt, &o.lastDecision)
+		err := rows.Scan(&o.ID, &o.Asset, &o.Chain, &o.Amount, &o.Address, &o.State, &o.WithdrawalID, &o.Note, &o.retriedTry)
 		if err != nil {
 			return nil, err
 		}

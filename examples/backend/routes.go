@@ -4,64 +4,62 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 
 	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/console"
+	"github.com/payonce/payonce/payout"
 )
 
 // requestTimeout is how long a request works on an order before it answers 202
 // and leaves the rest to finishOrders.
 const requestTimeout = 20 * time.Second
 
+const maxBody = 8 << 10
+
 var (
-	errBadInput   = errors.New("bad input")
-	errWrongState = errors.New("wrong state")
+	errBadInput = errors.New("bad input")
+	// validID keeps an ID usable in a path.
+	validID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 )
 
 func (s *service) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /orders", s.change(s.postOrder))
-	mux.Handle("POST /orders/{id}/retry", s.change(s.postRetry))
-	mux.Handle("POST /orders/{id}/resolve", s.change(s.postResolve))
+	mux.Handle("POST /orders", http.MaxBytesHandler(s.change(s.postOrder), maxBody))
+	mux.Handle("POST /orders/{id}/retry", s.change(func(r *http.Request) (order, error) {
+		return s.orders.retry(r.Context(), r.PathValue("id"))
+	}))
 	mux.HandleFunc("GET /orders/{id}", func(w http.ResponseWriter, r *http.Request) {
 		o, err := s.orders.get(r.Context(), r.PathValue("id"))
 		s.answer(w, http.StatusOK, o, err)
 	})
-	mux.HandleFunc("GET /review", func(w http.ResponseWriter, r *http.Request) {
-		orders, err := s.orders.inReview(r.Context())
-		s.answer(w, http.StatusOK, orders, err)
-	})
-	return localOnly(http.MaxBytesHandler(mux, maxBody))
+	mux.Handle("/console/", console.New(s.client, console.Config{
+		Title: "Payouts",
+		// A real service mounts this behind its login, and names the person from that.
+		Operator: func(*http.Request) string { return "local operator" },
+	}))
+	return localOnly(mux)
 }
 
 func (s *service) postOrder(r *http.Request) (order, error) {
 	var d details
-	if err := readJSON(r, &d); err != nil {
-		return order{}, err
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&d); err != nil {
+		return order{}, fmt.Errorf("%w: the body must be a JSON object of at most 8 KiB: %w", errBadInput, err)
 	}
-	return s.orders.add(r.Context(), d)
-}
-
-func (s *service) postRetry(r *http.Request) (order, error) {
-	o, err := s.orders.get(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return order{}, err
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return order{}, fmt.Errorf("%w: the body goes on after its JSON object", errBadInput)
 	}
-	return s.retry(r.Context(), o)
-}
-
-func (s *service) postResolve(r *http.Request) (order, error) {
-	var d decision
-	if err := readJSON(r, &d); err != nil {
-		return order{}, err
+	if !validID.MatchString(storedID(d.ID)) {
+		return order{}, fmt.Errorf("%w: id must be a letter or digit, then up to 63 of those, '.', '_' or '-'", errBadInput)
 	}
-	o, err := s.orders.get(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return order{}, err
-	}
-	return s.resolve(r.Context(), o, d)
+	return s.orders.add(r.Context(), d.payout())
 }
 
 // change makes a handler that saves a change to an order, advances the order, and
@@ -74,17 +72,17 @@ func (s *service) change(save func(*http.Request) (order, error)) http.HandlerFu
 		if err == nil {
 			o, err = s.advance(ctx, o)
 		}
-		s.answer(w, o.State.status(), o, err)
+		s.answer(w, statusOf(o.State), o, err)
 	}
 }
 
-// status is never a failure for an order that may be paid, now or later: a
+// statusOf is never a failure for an order that may be paid, now or later: a
 // customer who is told that it failed orders again.
-func (s state) status() int {
-	switch s {
-	case paid:
+func statusOf(state payout.State) int {
+	switch state {
+	case payout.Paid:
 		return http.StatusOK
-	case rejected, cancelled:
+	case payout.Rejected, payout.Blocked:
 		return http.StatusUnprocessableEntity
 	}
 	return http.StatusAccepted
@@ -98,8 +96,7 @@ func (s *service) answer(w http.ResponseWriter, status int, body any, err error)
 		status = http.StatusBadRequest
 	case errors.Is(err, errNoOrder):
 		status = http.StatusNotFound
-	case errors.Is(err, errDifferentDetails), errors.Is(err, errWrongState),
-		errors.Is(err, payonce.ErrSenderLive), errors.Is(err, payonce.ErrAlreadySettled):
+	case errors.Is(err, errDifferentDetails):
 		status = http.StatusConflict
 	default:
 		s.log.Error("request failed", "error", err)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
 )
 
 func main() {
@@ -68,7 +69,8 @@ func run(ctx context.Context, dbURL, simURL string, orders uint) error {
 	}
 
 	for range orders {
-		err := placeOrder(ctx, db, jobs, "order-"+rand.Text(), payonce.WithdrawalParams{
+		err := placeOrder(ctx, db, jobs, payout.Order{
+			ID:    "order-" + rand.Text(),
 			Asset: "USDT", Chain: "ethereum", Amount: "12.50", Address: "0x52908400098527886E0F7030069857D2E4169EE7",
 		})
 		if err != nil {

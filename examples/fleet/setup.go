@@ -12,6 +12,8 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/payonceriver"
+	"github.com/payonce/payonce/payout"
 	"github.com/payonce/payonce/sqlstore"
 )
 
@@ -37,23 +39,20 @@ func migrate(ctx context.Context, db *pgxpool.Pool, store *sqlstore.Store) error
 	return err
 }
 
-// newJobs returns a River client that pays orders, on River's default schedule
-// of retries.
+// newJobs returns a River client that pays orders and books their results.
 func newJobs(db *pgxpool.Pool, client *payonce.Client) (*river.Client[pgx.Tx], error) {
-	workers := river.NewWorkers()
-	river.AddWorker(workers, &payoutWorker{db: db, client: client})
-	river.AddWorker(workers, &orphansWorker{db: db})
-	orphans := river.NewPeriodicJob(river.PeriodicInterval(10*time.Second),
-		func() (river.JobArgs, *river.InsertOpts) { return orphansArgs{}, nil },
-		&river.PeriodicJobOpts{RunOnStart: true})
-
-	return river.NewClient(riverpgxv5.New(db), &river.Config{
-		Workers:      workers,
-		PeriodicJobs: []*river.PeriodicJob{orphans},
-		Queues:       map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 25}},
-		// A job is two calls of up to 90 seconds each; River's default is a minute.
-		JobTimeout:           4 * time.Minute,
-		RescueStuckJobsAfter: 5 * time.Minute,
+	config := &river.Config{
+		Queues:               map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 25}},
+		RescueStuckJobsAfter: 5 * time.Minute, // River's default is an hour
 		SoftStopTimeout:      10 * time.Second,
+	}
+	err := payonceriver.Register[pgx.Tx](config, payonceriver.Config{
+		Client:   client,
+		Policy:   payout.Policy{Cleared: []string{"clear"}}, // the simulator's; ask Leeri for yours
+		OnResult: func(ctx context.Context, res payout.Result) error { return book(ctx, db, res) },
 	})
+	if err != nil {
+		return nil, err
+	}
+	return river.NewClient(riverpgxv5.New(db), config)
 }

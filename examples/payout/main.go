@@ -17,6 +17,7 @@ import (
 
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
 	"github.com/payonce/payonce/sqlstore"
 )
 
@@ -46,56 +47,61 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	client, err := newClient(ctx, server.Config(), db)
+	payer, err := newPayer(ctx, server.Config(), db)
 	if err != nil {
 		return err
 	}
-	o, err := saveOrder(ctx, db, "order-2291", payonce.WithdrawalParams{
-		Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: "0x52908400098527886E0F7030069857D2E4169EE7",
-	})
-	if err != nil {
+	o := payout.Order{
+		ID: "order-2291", Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: "0x52908400098527886E0F7030069857D2E4169EE7",
+	}
+	if err := saveOrder(ctx, db, o); err != nil {
 		return err
 	}
-	fmt.Printf("saved     %s, with its keys\n", o.id)
+	fmt.Printf("saved     %s, with its keys\n", o.ID)
 
-	check, w, err := pay(ctx, client, db, o)
+	res, err := pay(ctx, payer, db, o)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("screened  %s: %s\n", check.ID, check.Status)
+	w := res.Withdrawal
+	fmt.Printf("screened  %s: %s\n", res.CheckID, res.CheckStatus)
 	fmt.Printf("paid      %s: %s %s in %d attempts, as the first answer was lost\n", w.ID, w.Amount, w.Asset, w.Attempts)
 
 	// As after a restart: only the database is left.
-	if client, err = newClient(ctx, server.Config(), db); err != nil {
+	if payer, err = newPayer(ctx, server.Config(), db); err != nil {
 		return err
 	}
-	if o, err = loadOrder(ctx, db, o.id); err != nil {
+	if o, err = loadOrder(ctx, db, o.ID); err != nil {
 		return err
 	}
-	if _, w, err = pay(ctx, client, db, o); err != nil {
+	if res, err = pay(ctx, payer, db, o); err != nil {
 		return err
 	}
-	fmt.Printf("repeated  %s: a new client got it from the KeyStore in %d attempts\n", w.ID, w.Attempts)
+	fmt.Printf("repeated  %s: a new client got it from the KeyStore in %d attempts\n", res.Withdrawal.ID, res.Withdrawal.Attempts)
 
-	// A bug changes the amount and keeps the key.
-	o.params.Amount = "999.00"
-	_, _, err = pay(ctx, client, db, o)
+	// A bug changes the amount and keeps the ID.
+	o.Amount = "999.00"
+	_, err = pay(ctx, payer, db, o)
 	conflict, ok := errors.AsType[*payonce.KeyConflictError](err)
 	if !ok {
 		return errors.Join(errors.New("expected a key conflict"), err)
 	}
-	fmt.Printf("conflict  %s %s refused: %v\n", o.params.Amount, o.params.Asset, conflict)
+	fmt.Printf("conflict  %s %s refused: %v\n", o.Amount, o.Asset, conflict)
 
 	fmt.Println("withdrawals at the simulator:", sim.Withdrawals())
 	return nil
 }
 
-// newClient returns a client that records its operations in db.
-func newClient(ctx context.Context, cfg payonce.Config, db *sql.DB) (*payonce.Client, error) {
+// newPayer returns a payer that records its operations in db.
+func newPayer(ctx context.Context, cfg payonce.Config, db *sql.DB) (*payout.Payer, error) {
 	store := sqlstore.New(db, sqlstore.SQLite)
 	if err := store.Migrate(ctx); err != nil {
 		return nil, err
 	}
 	cfg.KeyStore = store
-	return payonce.New(cfg)
+	client, err := payonce.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return payout.New(client, policy)
 }
