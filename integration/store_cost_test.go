@@ -69,7 +69,11 @@ func TestStoreWriteIsOneRoundTrip(t *testing.T) {
 			storePut(t, store, storeRecord(id, 1, 400))
 			storePut(t, store, storeRecord(id, 2, 800))
 		}
-		assert.EqualValues(t, 2, traffic.writes.Load())
+		want := 2
+		if d.Dialect == sqlstore.MySQL && !storeValue[bool](t, d.DB, `SELECT version() LIKE '%MariaDB%'`) {
+			want++ // MySQL is asked about locks before an insert
+		}
+		assert.EqualValues(t, want, traffic.writes.Load())
 	})
 }
 

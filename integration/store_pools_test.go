@@ -41,7 +41,7 @@ func TestStoreTakesABurstOnADefaultPool(t *testing.T) {
 		var traffic storeTraffic
 		payAtOnce(t, storeOn(t, traffic.open(t, d), d.Dialect), 3000)
 		t.Logf("%d connections, %d messages", traffic.dials.Load(), traffic.writes.Load())
-		assert.Less(t, traffic.dials.Load(), int64(40), "connections ever opened")
+		assert.Less(t, traffic.dials.Load(), int64(30), "connections ever opened")
 		assert.Less(t, traffic.writes.Load(), int64(6000), "messages for 12,000 store calls")
 	})
 }
@@ -146,8 +146,7 @@ func TestStoreDoesNotBelieveAReplica(t *testing.T) {
 
 func TestStoreGoesRoundAConnectionThatHangs(t *testing.T) {
 	d := testdb.New(t, sqlstore.Postgres)
-	db := d.Open(t)
-	db.SetMaxIdleConns(0) // the store then runs one write at a time
+	db := d.Open(t) // on a default pool the store runs one write at a time
 	store := storeOn(t, db, d.Dialect)
 	storeExec(t, d.DB, `ALTER TABLE payonce_operations ADD CHECK (CASE id WHEN 'hangs' THEN pg_sleep(600)::text = '' ELSE true END)`)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -180,9 +180,6 @@ func TestStoreLockedRowDelaysOnlyItself(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachServer(t, func(t *testing.T, d *testdb.Database) {
-				if d.Dialect == sqlstore.MySQL && !storeValue[bool](t, d.DB, `SELECT version() LIKE '%MariaDB%'`) && name == "inserted" {
-					t.Skip("MySQL cannot keep an insert from waiting for another that is not committed")
-				}
 				store := d.Store(t)
 				writeTogether(t, d.DB, store, storeRecords(100, 1))
 				holder, err := d.Open(t).BeginTx(t.Context(), nil)
@@ -221,6 +218,9 @@ func TestStoreWriteThatALockOutlastsSaysSo(t *testing.T) {
 		_, err = holder.Exec(`UPDATE payonce_operations SET data = 'x' WHERE id = 'a'`)
 		require.NoError(t, err)
 
+		storePut(t, store, storeRecord("b", 1, 1))
+		storePut(t, store, storeRecord("b", 2, 1))
+
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		_, err = store.Swap(ctx, storeRecord("a", 2, 1))
@@ -237,6 +237,7 @@ func TestStoreSharedStatementsKeepOrder(t *testing.T) {
 		var stores [2]*sqlstore.Store
 		for i := range stores {
 			db := d.Open(t)
+			db.SetMaxOpenConns(16)
 			db.SetMaxIdleConns(16)
 			stores[i] = storeOn(t, db, d.Dialect)
 		}

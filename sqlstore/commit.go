@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"slices"
 	"strings"
@@ -12,13 +13,7 @@ var errRowLocked = errors.New("another transaction has locked the record")
 // commitBatch commits writes of one kind together, and gives each its own
 // result. A write is run a second time only if the first provably had no effect.
 func (s *Store) commitBatch(ctx context.Context, batch []*request) {
-	batch = onePerID(batch)
-	if len(batch) > 1 && batch[0].kind == kindInsert && s.limits.Load().insertsWait {
-		batch = s.finishLosers(ctx, batch)
-	}
-	if len(batch) > 0 {
-		s.commit(ctx, batch)
-	}
+	s.commit(ctx, onePerID(batch))
 }
 
 // onePerID keeps the first write to each ID. It sorts them, so that batches take
@@ -40,7 +35,13 @@ func onePerID(batch []*request) []*request {
 }
 
 func (s *Store) commit(ctx context.Context, batch []*request) {
-	err := s.engine.write(ctx, batch)
+	var err error
+	if check := s.limits.Load().checkUnlocked; check != nil && batch[0].kind == kindInsert {
+		err = s.engine.read(ctx, check(recordIDs(batch)), func(*sql.Rows) error { return nil })
+	}
+	if err == nil {
+		err = s.engine.write(ctx, batch)
+	}
 	switch {
 	case err == nil:
 		s.finishCommitted(ctx, batch)
@@ -54,8 +55,8 @@ func (s *Store) commit(ctx context.Context, batch []*request) {
 	}
 }
 
-// commitPart commits what is left of a batch. A single write goes back to its
-// caller, since it may be the one that has to wait.
+// commitPart commits a part of a batch. A single write goes back in line, since
+// it may be the one that has to wait.
 func (s *Store) commitPart(ctx context.Context, part []*request) {
 	if len(part) > 1 {
 		s.commit(ctx, part)
@@ -78,30 +79,24 @@ func (s *Store) finishCommitted(ctx context.Context, batch []*request) {
 	if len(passedOver) == 0 {
 		return
 	}
-	if rest := s.finishLosers(ctx, passedOver); len(rest) < len(passedOver) {
-		s.commitPart(ctx, rest)
-	} else {
-		s.finishWrites(rest, result{outcome: rowLocked, err: errRowLocked})
-	}
-}
-
-// finishLosers reads the stored records, finishes the writes that cannot win
-// against them, and returns the others. None of the writes may have been made.
-func (s *Store) finishLosers(ctx context.Context, batch []*request) (rest []*request) {
-	stored, err := s.getMany(ctx, recordIDs(batch))
+	stored, err := s.getMany(ctx, recordIDs(passedOver))
 	if err != nil {
-		s.finishWrites(batch, result{outcome: runAlone})
-		return nil
+		s.finishWrites(passedOver, result{outcome: runAlone})
+		return
 	}
-	for _, r := range batch {
-		old, exists := stored[r.record.ID]
-		if r.kind == kindInsert && !exists || r.kind == kindSwap && exists && old.Version == r.record.Version-1 {
+	var rest []*request
+	for _, r := range passedOver {
+		if old, exists := stored[r.record.ID]; r.canWin(old, exists) {
 			rest = append(rest, r)
 		} else {
 			s.finishWrite(r, result{outcome: lost})
 		}
 	}
-	return rest
+	if len(rest) < len(passedOver) {
+		s.commitPart(ctx, rest)
+	} else {
+		s.finishWrites(rest, result{outcome: rowLocked, err: errRowLocked})
+	}
 }
 
 func (s *Store) finishWrites(batch []*request, res result) {

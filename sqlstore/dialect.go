@@ -44,8 +44,8 @@ func (d Dialect) describe(durable bool) *dialect {
 type dialect struct {
 	name      string
 	newEngine func(*pool, *dialect) engine
-	// maxStatements bounds the reads, and the writes, that run at once.
-	maxStatements int
+	// maxStalled is how many statements may run beyond the engine's width.
+	maxStalled int
 
 	// The statements for one record or page, with their arguments.
 	insert      string // id, version, label, data
@@ -81,9 +81,9 @@ type dialect struct {
 // limits is what a server's settings mean for writes.
 type limits struct {
 	maxData int // 0 where the server sets no limit that matters
-	// insertsWait is set if an insert cannot be kept from waiting for a lock on
-	// the record that has its ID.
-	insertsWait bool
+	// checkUnlocked is set where an insert cannot be kept from waiting for a
+	// lock. It goes first, and fails if a record with one of the IDs is locked.
+	checkUnlocked func(ids []string) statement
 }
 
 type statement struct {
@@ -109,17 +109,17 @@ const (
 
 	// SQLite and MySQL spell these alike.
 	plainInsert  = insertInto + `VALUES (?, ?, ?, ?)`
-	plainSwap    = `UPDATE payonce_operations SET version = ?, label = ?, data = ? WHERE id = ? AND version = ?`
+	plainUpdate  = `UPDATE payonce_operations SET version = ?, label = ?, data = ? `
 	plainIDRange = `id > ? AND id < ? ORDER BY id LIMIT ?`
 )
 
-// plainGetMany selects by a list of placeholders.
-func plainGetMany(ids []string, suffix string) statement {
+// whereIDIn puts a condition with a placeholder for each ID between two parts of a query.
+func whereIDIn(prefix string, ids []string, suffix string) statement {
 	args := make([]any, len(ids))
 	for i, id := range ids {
 		args[i] = id
 	}
-	return statement{selectRecord + `WHERE id IN (` + repeat(`?`, `, `, len(ids)) + `)` + suffix, args}
+	return statement{prefix + `WHERE id IN (` + repeat(`?`, `, `, len(ids)) + `)` + suffix, args}
 }
 
 // repeat joins n copies of item.

@@ -13,6 +13,8 @@ const (
 	// mariaDBNoLockWait starts a statement that fails rather than wait for a row.
 	// MySQL has no such thing, and reads it as a comment.
 	mariaDBNoLockWait = `/*M! SET STATEMENT innodb_lock_wait_timeout = 0 FOR */ `
+	// mysqlUnlockedID does that for one ID on MySQL 8. To MariaDB it is a bare placeholder.
+	mysqlUnlockedID = `/*!80001 (SELECT id FROM (SELECT id FROM payonce_operations WHERE id = */ ? /*!80001 LIMIT 1 FOR UPDATE NOWAIT) AS locked_row) */`
 
 	mysqlOrReadOnly = orReplicaMark + `FROM DUAL WHERE concat(@@global.read_only) NOT IN ('0', 'OFF')`
 
@@ -22,20 +24,20 @@ const (
 
 func mysqlDialect() *dialect {
 	d := &dialect{
-		name:          "mysql",
-		newEngine:     newServer,
-		maxStatements: maxServerStatements,
+		name:       "mysql",
+		newEngine:  newServer,
+		maxStalled: maxServerStalled,
 
 		// IGNORE would hide other errors, and under clientFoundRows ON
 		// DUPLICATE KEY counts one row whether or not it inserted.
 		insert:      mariaDBNoLockWait + plainInsert,
-		swap:        mariaDBNoLockWait + plainSwap,
+		swap:        mariaDBNoLockWait + plainUpdate + `WHERE id = ` + mysqlUnlockedID + ` AND version = ?`,
 		get:         selectRecord + `WHERE id = ?` + mysqlOrReadOnly,
 		listAll:     selectPage + `FORCE INDEX (PRIMARY) WHERE ` + plainIDRange,
 		listByLabel: selectPage + `FORCE INDEX (payonce_operations_label) WHERE label = ? AND ` + plainIDRange,
 		prepare:     true,
 
-		getMany: func(ids []string) statement { return plainGetMany(ids, mysqlOrReadOnly) },
+		getMany: func(ids []string) statement { return whereIDIn(selectRecord, ids, mysqlOrReadOnly) },
 
 		checkSettings:     checkMySQL,
 		countSchemaTables: `SELECT count(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'payonce_schema'`,
@@ -123,7 +125,12 @@ func checkMySQL(ctx context.Context, s *Store) (limits, error) {
 	if err != nil {
 		return limits{}, fmt.Errorf("reading max_allowed_packet: %w", err)
 	}
-	found := limits{maxData: max(maxPacket-packetOverhead, 1), insertsWait: !strings.Contains(vars["version"], "MariaDB")}
+	found := limits{maxData: max(maxPacket-packetOverhead, 1)}
+	if !strings.Contains(vars["version"], "MariaDB") {
+		found.checkUnlocked = func(ids []string) statement {
+			return whereIDIn(`SELECT 1 FROM payonce_operations FORCE INDEX (PRIMARY) `, ids, ` FOR SHARE NOWAIT`)
+		}
+	}
 	return found, refuseMySQL(vars, s.durable)
 }
 
@@ -131,6 +138,8 @@ func refuseMySQL(vars map[string]string, durable bool) error {
 	const dirtyReads = "READ-UNCOMMITTED"
 	flush := vars["innodb_flush_log_at_trx_commit"]
 	switch {
+	case strings.HasPrefix(vars["version"], "5.") && !strings.Contains(vars["version"], "MariaDB"):
+		return permanentf("the server's version is %s: use MySQL 8 or later", vars["version"])
 	case vars["autocommit"] == "OFF":
 		return permanentf("autocommit is off, so records would not be saved: add autocommit=1 to the DSN")
 	case vars["transaction_isolation"] == dirtyReads || vars["tx_isolation"] == dirtyReads:

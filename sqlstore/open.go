@@ -57,7 +57,11 @@ func (s *Store) prepare(ctx context.Context) error {
 	if !d.prepare {
 		return nil
 	}
-	for _, query := range []string{d.insert, d.swap, d.get, d.listAll, d.listByLabel} {
+	queries := []string{d.insert, d.swap, d.get, d.listAll, d.listByLabel}
+	if check := s.limits.Load().checkUnlocked; check != nil {
+		queries = append(queries, check([]string{"any"}).query)
+	}
+	for _, query := range queries {
 		if err := d.retry(ctx, func() error { return s.pool.prepare(ctx, query) }); err != nil {
 			return err
 		}

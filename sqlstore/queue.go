@@ -12,6 +12,9 @@ const (
 	maxBatchRequests = 256
 	maxBatchBytes    = 512 << 10
 
+	// worthSharing is the smallest batch that a busy queue starts beside others.
+	worthSharing = 12
+
 	// stallAfter is how long a batch may keep others from starting, as it would
 	// on a connection that has silently died.
 	stallAfter = 250 * time.Millisecond
@@ -37,7 +40,7 @@ const (
 type queue struct {
 	run        func(context.Context, []*request) // finishes each request
 	readWidth  func() int
-	maxRunning int // counting stalled batches
+	maxStalled int
 
 	mu       sync.Mutex
 	lines    [lineCount]list.List
@@ -58,8 +61,8 @@ type batch struct {
 	active   bool
 }
 
-func (q *queue) init(run func(context.Context, []*request), width func() int, maxRunning int) {
-	q.run, q.readWidth, q.maxRunning, q.width = run, width, maxRunning, 1
+func (q *queue) init(run func(context.Context, []*request), width func() int, maxStalled int) {
+	q.run, q.readWidth, q.maxStalled, q.width = run, width, maxStalled, 1
 }
 
 // do returns the result of one run of j, or an error as soon as ctx ends.
@@ -99,10 +102,12 @@ func (q *queue) leave(r *request, at line) {
 	}
 }
 
-// mayStart reports whether to start a batch of n requests. Beside others it must
-// be at least half their size, or a busy queue would break up into single rows.
+// mayStart reports whether to start a batch of n requests. A few callers each
+// get a statement at once. Among many, a small batch waits for a running one to
+// end, or the queue would break up into single rows.
 func (q *queue) mayStart(n int) bool {
-	return q.running < q.maxRunning && q.active < q.width && 2*n*q.active >= q.inFlight
+	return q.active < q.width && q.running < q.width+q.maxStalled &&
+		(q.inFlight < q.width || n >= worthSharing)
 }
 
 // dispatch starts as many batches as may run.
@@ -155,7 +160,7 @@ func (q *queue) start(requests []*request) *batch {
 }
 
 func (q *queue) execute(ctx context.Context, b *batch) {
-	if q.maxRunning > 1 {
+	if q.maxStalled > 0 {
 		stall := time.AfterFunc(stallAfter, func() { q.release(b, false) })
 		defer stall.Stop()
 	}

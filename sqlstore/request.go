@@ -28,6 +28,14 @@ func (j job) firstLine() line {
 	return [...]line{kindInsert: lineInserts, kindSwap: lineSwaps, kindGet: lineGets, kindList: lineAlone}[j.kind]
 }
 
+// canWin reports whether a write would succeed against the stored record.
+func (j job) canWin(stored payonce.Record, exists bool) bool {
+	if j.kind == kindInsert {
+		return !exists
+	}
+	return exists && stored.Version == j.record.Version-1
+}
+
 // outcome says how one run of a job ended.
 type outcome int
 

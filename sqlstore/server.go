@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// serverWidth is how many reads, and how many writes, run side by side on a
-	// pool that keeps its connections. More would only make the batches smaller.
-	serverWidth = 4
-	// maxServerStatements leaves room beside those for some that have stalled.
-	maxServerStatements = 6
+	// maxServerWidth is the most reads, and the most writes, that run side by
+	// side. More would only make the batches smaller.
+	maxServerWidth = 8
+	// maxServerStalled is how many more may start in the place of stalled ones.
+	maxServerStalled = 4
 	// defaultIdleConns is how many idle connections database/sql keeps by default.
 	defaultIdleConns = 2
 )
@@ -31,13 +31,15 @@ func newServer(p *pool, d *dialect) engine { return &server{pool: p, dialect: d}
 
 func (s *server) obstacle() error { return nil }
 
-// width is 1 on a pool that closes connections as they come back. One reader and
-// one writer then fit in a default pool, which never has to reconnect.
+// width is half of the pool's limit. It is 1 if the pool has no limit, or closes
+// connections as they come back: one reader and one writer fit in a default
+// pool, which then never has to reconnect.
 func (s *server) width() int {
-	if stats := s.pool.db.Stats(); stats.MaxIdleClosed > 0 && stats.Idle <= defaultIdleConns {
+	stats := s.pool.db.Stats()
+	if stats.MaxIdleClosed > 0 && stats.Idle <= defaultIdleConns {
 		return 1
 	}
-	return serverWidth
+	return min(max(stats.MaxOpenConnections/2, 1), maxServerWidth)
 }
 
 func (s *server) read(ctx context.Context, query statement, scan func(*sql.Rows) error) error {

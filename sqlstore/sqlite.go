@@ -7,25 +7,24 @@ import (
 
 func sqliteDialect(durable bool) *dialect {
 	d := &dialect{
-		name:          "sqlite",
-		newEngine:     newSQLiteFile,
-		maxStatements: 1,
+		name:      "sqlite",
+		newEngine: newSQLiteFile,
 
 		insert:      plainInsert + ` ON CONFLICT (id) DO NOTHING`,
-		swap:        plainSwap,
+		swap:        plainUpdate + `WHERE id = ? AND version = ?`,
 		get:         selectRecord + `WHERE id = ?`,
 		listAll:     selectPage + `WHERE ` + plainIDRange,
 		listByLabel: selectPage + `INDEXED BY payonce_operations_label WHERE label <> '' AND label = ? AND ` + plainIDRange,
 		prepare:     true,
 
-		getMany: func(ids []string) statement { return plainGetMany(ids, "") },
+		getMany: func(ids []string) statement { return whereIDIn(selectRecord, ids, "") },
 
 		checkSettings:     checkSQLite,
 		countSchemaTables: `SELECT count(*) FROM sqlite_master WHERE name = 'payonce_schema'`,
 		begin:             []string{`BEGIN IMMEDIATE`},
 
 		// These are SQLite's own words for its result codes.
-		contended: errorMarks{"database is locked", "database table is locked"},
+		contended: errorMarks{"database is locked", "database table is locked", "locking protocol"},
 		badRecord: errorMarks{"constraint failed", "string or blob too big", "database or disk is full"},
 		badSetup:  errorMarks{"SQL logic error: no such table", "file is not a database"},
 	}

@@ -83,8 +83,8 @@ func New(db *sql.DB, d Dialect, opts ...Option) *Store {
 	}
 	if s.dialect = d.describe(s.durable); s.dialect != nil {
 		s.engine = s.dialect.newEngine(s.pool, s.dialect)
-		s.reads.init(s.readBatch, s.engine.width, s.dialect.maxStatements)
-		s.writes.init(s.commitBatch, s.engine.width, s.dialect.maxStatements)
+		s.reads.init(s.readBatch, s.engine.width, s.dialect.maxStalled)
+		s.writes.init(s.commitBatch, s.engine.width, s.dialect.maxStalled)
 	}
 	return s
 }
