@@ -45,7 +45,7 @@ func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Look:", a.statsCommand(), a.listCommand(), a.showCommand(), a.consoleCommand())
 	addGroup(root, "Decide:", a.holdCommand(), a.releaseCommand(), a.resolveCommand(), a.restoredCommand())
-	addGroup(root, "Send:", a.resumeCommand(), a.recoverCommand(), a.rescreenCommand())
+	addGroup(root, "Send:", a.payCommand(), a.resumeCommand(), a.recoverCommand(), a.rescreenCommand())
 	addGroup(root, "Maintain and test:", a.migrateCommand(), a.pruneCommand(), a.simulateCommand())
 	return root
 }
