@@ -1,29 +1,42 @@
 #!/usr/bin/env bash
-# Installs the committed HEAD as a new user would, in empty modules outside the
-# checkout: once from a git URL and once from a module zip. Each then runs
-# integration/install/main.go, which makes a durable payout.
+# Installs the committed HEAD as a new user would, outside the checkout and with no
+# replace line. It tags a throwaway clone as a release would be tagged, installs
+# the SDK, both adapters and the command from it, and makes a payout with each.
 #
+# River needs PAYONCE_TEST_POSTGRES: eval "$(scripts/servers.sh start)"
 # Other modules come from the module cache or GOPROXY. The cache is only read.
 set -euo pipefail
 
 module=github.com/payonce/payonce
-version=v0.0.1 # tagged only in a throwaway clone
+nested=(cmd/payonce payonceotel payonceriver)
 unwanted='sqlite|mysql|pgx|lib/pq|riverqueue|opentelemetry'
 
 fail() {
 	echo "try-install.sh: $*" >&2
 	exit 1
 }
+step() { echo "-- $* (at ${SECONDS} s)"; }
 
+[[ ${PAYONCE_TEST_POSTGRES:-} ]] || fail 'PAYONCE_TEST_POSTGRES is not set; run: eval "$(scripts/servers.sh start)"'
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
 commit=$(git -C "$checkout" rev-parse HEAD)
 work=$(mktemp -d)
-trap 'chmod -R u+w "$work" && rm -rf "$work"' EXIT
+simulator=
+trap '[[ -z $simulator ]] || kill "$simulator"; rm -rf "$work"' EXIT
 cd "$work"
 
 git clone --quiet --bare --no-tags "$checkout" payonce.git
-git -C payonce.git update-ref "refs/tags/$version" "$commit"
 committed() { git -C "$work/payonce.git" show "$commit:$1"; }
+required_sdk() { committed "$1/go.mod" | sed -n "s|.*$module \(v[^ ]*\).*|\1|p"; }
+
+# The release's version is the one at which the nested modules require the SDK.
+version=$(required_sdk "${nested[0]}")
+git -C payonce.git update-ref "refs/tags/$version" "$commit"
+for dir in "${nested[@]}"; do
+	[[ $(required_sdk "$dir") == "$version" ]] || fail "$dir/go.mod does not require the SDK at $version"
+	[[ $(committed "$dir/go.mod") != *$'\nreplace'* ]] || fail "$dir/go.mod has a replace line"
+	git -C payonce.git update-ref "refs/tags/$dir/$version" "$commit"
+done
 
 # Without "direct", and with git held to local files, no code host is contacted.
 proxies=file://$(go env GOMODCACHE)/cache/download
@@ -31,48 +44,82 @@ for proxy in $(go env GOPROXY | tr ',|' '  '); do
 	[[ $proxy == direct ]] || proxies+=,$proxy
 done
 export GIT_ALLOW_PROTOCOL=file GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=$work/gitconfig
-export GOWORK=off GONOSUMDB=$module
-export GOFLAGS=-trimpath # so that both installs share compiled packages
+git config --global "url.file://$work/payonce.git.insteadOf" "https://$module"
+export GOWORK=off GOPROXY=$proxies GONOPROXY=$module GONOSUMDB=$module GOPATH=$work/go GOMODCACHE=$work/cache GOBIN='' CGO_ENABLED=0
+export GOFLAGS='-trimpath -modcacherw' # -trimpath lets each run reuse what the last one compiled
 
-# build_proxy lays HEAD out as a module proxy would, without the nested modules.
-build_proxy() {
-	local dir=$work/proxy/$module/@v nested
-	nested=$(git -C payonce.git ls-tree -r --name-only "$commit" | sed -n 's|\(.*\)/go\.mod$|:!\1|p')
-	mkdir -p "$dir"
-	# shellcheck disable=SC2086 # one pathspec a word
-	git -C payonce.git archive --prefix="$module@$version/" -o "$dir/$version.zip" "$commit" -- . $nested
-	committed go.mod >"$dir/$version.mod"
-	echo "{\"Version\": \"$version\"}" >"$dir/$version.info"
-	echo "$version" >"$dir/list"
+quietly() { "$@" 2>"$work/log" || { cat "$work/log" >&2 && return 1; }; }
+
+new_module() {
+	mkdir "$work/$1"
+	cd "$work/$1"
+	quietly go mod init "example.com/$1"
 }
 
-# try_install works in a new module with an empty module cache of its own.
-try_install() (
-	echo "Installing ${commit:0:12} from $1"
-	mkdir -p "$1/shop"
-	export GOMODCACHE=$work/$1/cache
-	cd "$1/shop"
-	go mod init example.com/shop
-	go get "$module@latest"
+# import_sdk checks what the SDK alone brings into a new module.
+import_sdk() {
+	new_module "$1"
+	quietly go get "$module@latest"
+	printf 'package main\n\nimport _ "%s"\n' "$module" >main.go
+	printf 'import _ "%s"\n' "$module"/{sqlstore,payout,console,payoncetest} >>main.go
+	echo 'func main() {}' >>main.go
+	quietly go mod tidy
+	go build
+	quietly go list -m all >graph
+	grep -qxF "$module $version" graph || fail "$module $version is not in the module graph"
+	if grep -iE "$unwanted" graph; then fail "the SDK brings those modules into an importer's graph"; fi
+}
 
-	printf 'package main\n\nimport (\n_ "%s"\n_ "%s"\n_ "%s"\n)\n' "$module"{,/sqlstore,/payoncetest} >main.go
-	go mod tidy
-	go list -m all >../graph
-	grep -qxF "$module $version" ../graph || fail "$module $version is not in the module graph"
-	if grep -iE "$unwanted" ../graph; then fail "the SDK brings those modules into an importer's graph"; fi
+# run_program builds one of integration/install's programs on the given modules.
+run_program() {
+	committed "integration/install/$1" >main.go
+	quietly go get "${@:2}"
+	quietly go get .
+	go run .
+}
 
-	committed integration/install/main.go >main.go
-	go get "$(committed integration/go.mod | grep -o 'modernc.org/sqlite v[^ ]*' | tr ' ' @)"
-	go build -o shop .
-	./shop
-)
+step "The SDK at ${commit:0:12} as $version, from a git URL"
+import_sdk sdk
+run_program main.go "$(committed cmd/payonce/go.mod | grep -o 'modernc.org/sqlite v[^ ]*' | tr ' ' @)"
 
-git config --global "url.file://$work/payonce.git.insteadOf" "https://$module"
-GOPROXY=$proxies GOPRIVATE=$module GONOPROXY=$module try_install git
+step "The SDK from a module zip"
+served=$work/proxy/$module/@v
+mkdir -p "$served"
+mapfile -t left_out < <(git -C "$work/payonce.git" ls-tree -r --name-only "$commit" | sed -n 's|\(.*\)/go\.mod$|:!\1|p')
+git -C "$work/payonce.git" archive --prefix="$module@$version/" -o "$served/$version.zip" "$commit" -- . "${left_out[@]}"
+committed go.mod >"$served/$version.mod"
+echo "{\"Version\": \"$version\"}" >"$served/$version.info"
+echo "$version" >"$served/list"
+GOPROXY=file://$work/proxy,$proxies GONOPROXY=none GOMODCACHE=$work/zip-cache import_sdk zip
+diff -r "$work"/{cache,zip-cache}/"$module@$version" || fail "the two installs differ"
 
-rm gitconfig
-build_proxy
-GOPROXY=file://$work/proxy,$proxies GONOPROXY=none try_install zip
+for adapter in payonceotel payonceriver; do
+	step "$adapter"
+	new_module "$adapter"
+	run_program "testdata/$adapter/main.go" "$module/$adapter@$version"
+done
 
-diff -r {git,zip}/cache/"$module@$version" || fail "the two installs differ"
-echo "Both installs work."
+step "The command"
+mkdir "$work/finance"
+cd "$work/finance"
+quietly go install "$module/cmd/payonce@$version"
+payonce=$GOPATH/bin/payonce
+[[ $("$payonce" --version) == *" $version" ]] || fail "the command does not know its version"
+mkfifo served
+"$payonce" simulate >served 2>/dev/null &
+simulator=$!
+exec 3<served
+read -r -t 60 url <&3
+export PAYONCE_DB=shop.db PAYONCE_NAMESPACE=shop
+export AESES_BASE_URL=$url AESES_API_KEY=sk_test_aeses LEERI_BASE_URL=$url LEERI_API_KEY=sk_test_leeri
+printf 'id,asset,chain,amount,address\n2291,USDT,ethereum,125.50,0xabc\n' >orders.csv
+"$payonce" migrate
+for _ in 1 2; do "$payonce" pay orders.csv --cleared clear --yes | grep ' paid\.$'; done
+counts=$(curl --silent --fail --noproxy '*' "$url/simulator/counts")
+[[ $counts =~ \"withdrawals\":\ ?1[^0-9] ]] || fail "the simulator did not count one withdrawal: $counts"
+
+for target in windows/amd64 darwin/arm64; do
+	step "The command for $target, with no cgo"
+	GOOS=${target%/*} GOARCH=${target#*/} quietly go install "$module/cmd/payonce@$version"
+done
+step "Every install works"

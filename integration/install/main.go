@@ -1,6 +1,6 @@
-// Command install is a first program with payonce: a payout whose answer is lost
-// is repeated after a restart, and still happens once. scripts/try-install.sh
-// builds it outside this repository.
+// Command install is a first program with payonce: a screened payout whose answer
+// is lost is repeated after a restart, and still happens once.
+// scripts/try-install.sh builds it outside this repository.
 package main
 
 import (
@@ -17,6 +17,7 @@ import (
 
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
 	"github.com/payonce/payonce/sqlstore"
 )
 
@@ -39,7 +40,7 @@ func run(ctx context.Context) error {
 	defer server.Close()
 
 	// The provider pays, its answer is lost, and this client may not retry.
-	sim.Script(payoncetest.AnswerLost)
+	sim.ScriptPath("/v1/withdrawals", payoncetest.AnswerLost)
 	impatient := server.Config()
 	impatient.Retry.MaxAttempts = 1
 	if _, err := pay(ctx, impatient, path); !errors.Is(err, payonce.ErrOutcomeUnknown) {
@@ -52,12 +53,12 @@ func run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if effects := sim.AllEffects(); len(effects) != 1 || effects[0].ID != w.ID {
-			return fmt.Errorf("withdrawal %s is not the one effect among %d", w.ID, len(effects))
+		if effects := sim.AllEffects(); len(effects) != 2 || effects[1].ID != w.ID {
+			return fmt.Errorf("the effects should be a check and withdrawal %s, and there are %d", w.ID, len(effects))
 		}
 	}
-	if sim.Requests() != 2 {
-		return fmt.Errorf("the provider got %d requests, not 2", sim.Requests())
+	if sim.Requests() != 3 {
+		return fmt.Errorf("the providers got %d requests, not 3", sim.Requests())
 	}
 	fmt.Println("calls: 3, requests:", sim.Requests(), "withdrawals:", sim.Withdrawals())
 	return nil
@@ -76,9 +77,12 @@ func pay(ctx context.Context, config payonce.Config, path string) (*payonce.With
 	if err != nil {
 		return nil, err
 	}
-	return client.Withdrawals.Create(ctx, payonce.WithdrawalParams{
-		Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: "0xabc",
-	}, payonce.WithKey("payout-2291"))
+	payer, err := payout.New(client, payout.Policy{Cleared: []string{"clear"}})
+	if err != nil {
+		return nil, err
+	}
+	res, err := payer.Pay(ctx, payout.Order{ID: "2291", Asset: "USDT", Chain: "ethereum", Amount: "125.50", Address: "0xabc"})
+	return res.Withdrawal, err
 }
 
 func openStore(ctx context.Context, path string) (*sql.DB, *sqlstore.Store, error) {
