@@ -37,6 +37,13 @@ func TestContendersPayOnceWithTheSameBytes(t *testing.T) {
 	}
 }
 
+func TestAScreenedPayoutChecksAndPays(t *testing.T) {
+	sim := payoncetest.NewSimulator()
+	require.NoError(t, errOf(screened(newSQLite(t)).connect(t, inMemory(sim))(t.Context(), orderFor(savedKey))))
+	assert.Len(t, sim.AllEffects(), 2)
+	assert.Equal(t, 1, sim.Withdrawals())
+}
+
 func TestContendersRetryUnderOneKey(t *testing.T) {
 	for name, connect := range map[string]func(*testing.T, *network) link{"direct": direct, "piped": piped} {
 		for _, c := range append([]contender{sdk}, peers...) {

@@ -36,6 +36,9 @@ var sections = []section{
 	{"outage", benchOutage},
 	{"waiting", benchWaiting},
 	{"recover", benchRecover},
+	{"records", benchRecords},
+	{"payout", benchPayout},
+	{"file", benchFile},
 }
 
 var (
