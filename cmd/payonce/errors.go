@@ -8,6 +8,8 @@ import (
 // passwords matches a password in a URL, in a MySQL DSN and in an option.
 var passwords = regexp.MustCompile(`(?i)(:/+[^\s:/@]*:)\S*(@)|([^\s:/@]:)\S*(@(?:tcp|unix)\()|(password=)[^\s&"]+`)
 
+var sdkPrefix = regexp.MustCompile(`^(payonce: |payout: )+`)
+
 // forTheTerminal rewords what is meant for a Go programmer.
 var forTheTerminal = strings.NewReplacer(
 	"\t", "  ",
@@ -30,7 +32,7 @@ func (a *app) printError(err error) {
 	text = forTheTerminal.Replace(strings.TrimSpace(text))
 	prefix := "payonce: "
 	for line := range strings.SplitSeq(text, "\n") {
-		a.notef("%s%s\n", prefix, strings.TrimPrefix(line, "payonce: "))
+		a.notef("%s%s\n", prefix, sdkPrefix.ReplaceAllString(line, ""))
 		prefix = "  "
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode/utf16"
+
+	"github.com/payonce/payonce/internal/explain"
 )
 
 // checkedWriter keeps its first error, so that a full disk fails the command
@@ -24,7 +26,8 @@ func (c *checkedWriter) Write(p []byte) (n int, _ error) {
 	return n, c.err
 }
 
-// printf prints a result. The arguments are made [printable]; the format is not.
+// printf prints a result. In the arguments, whatever a terminal would obey or hide
+// is spelled out, so that stored text cannot forge or erase a line.
 func (a *app) printf(format string, args ...any) { fprintf(a.out, format, args...) }
 
 // notef is printf for what is not a result, and goes to standard error.
@@ -41,25 +44,7 @@ func fprintf(w io.Writer, format string, args ...any) {
 type printableArg struct{ value any }
 
 func (p printableArg) Format(f fmt.State, verb rune) {
-	_, _ = io.WriteString(f, printable(fmt.Sprintf(fmt.FormatString(f, verb), p.value)))
-}
-
-// printable spells out what a terminal would obey or hide, such as \x1b, \n or
-// \u202e, so that stored text cannot forge or erase a line.
-func printable(s string) string {
-	return escapeRunes(s, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
-}
-
-func escapeRunes(s string, escape func(rune) string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if strconv.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(escape(r))
-		}
-	}
-	return b.String()
+	_, _ = io.WriteString(f, explain.Text(fmt.Sprintf(fmt.FormatString(f, verb), p.value)))
 }
 
 // printJSON prints v as one line of JSON.
@@ -74,12 +59,17 @@ func (a *app) printJSON(v any) error {
 // printableJSON also escapes the control characters that JSON allows as they are.
 func printableJSON(v any) (string, error) {
 	data, err := json.Marshal(v)
-	return escapeRunes(string(data), func(r rune) (escaped string) {
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
+	var text strings.Builder
+	for _, r := range string(data) {
+		if strconv.IsPrint(r) {
+			text.WriteRune(r)
+			continue
 		}
-		return escaped
-	}), err
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	return text.String(), err
 }
 
 // table lines up rows of printable cells. It holds them until flush.

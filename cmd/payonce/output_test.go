@@ -25,7 +25,7 @@ func TestStoredTextCannotDriveTheTerminal(t *testing.T) {
 	rows := newTable(a.out, "KEY", "N")
 	rows.row(errors.New(text), 1)
 	rows.flush()
-	assert.Equal(t, `é\x1b[2J\r\n\t\u009b\u202e\x7f\U000e0001  1`, strings.Split(out.String(), "\n")[1])
+	assert.Equal(t, "é[U+001B][2J[U+000D][U+000A][U+0009][U+009B][U+202E][U+007F][U+E0001]  1", strings.Split(out.String(), "\n")[1])
 
 	out.Reset()
 	require.NoError(t, a.printJSON(text))

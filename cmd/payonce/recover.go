@@ -147,7 +147,7 @@ func (a *app) printRecovered(r payonce.Recovered) {
 	case a.json:
 		_ = a.printJSON(line) // checkedWriter keeps the error
 	case r.Err != nil:
-		a.printf("%-12s  %s  %s\n", line.Outcome, line.Key, line.Error)
+		a.printf("%-12s  %s  %s\n", line.Outcome, line.Key, sdkPrefix.ReplaceAllString(line.Error, ""))
 	default:
 		a.printf("%-12s  %s\n", line.Outcome, line.Key)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,10 +62,12 @@ order is stored, give its details too.`,
 
 // resolution returns the finding as the SDK takes it, and what it will do.
 func (f finding) resolution(now time.Time) (_ payonce.Resolution, consequence string, _ error) {
-	if !f.notRun {
-		if f.askedAt != "" {
-			return payonce.Resolution{}, "", errors.New("--asked-at goes only with --not-run")
-		}
+	switch {
+	case strings.HasPrefix(f.ranAs, "--"):
+		return payonce.Resolution{}, "", fmt.Errorf("--ran needs the provider's ID, and got the flag %s", f.ranAs)
+	case !f.notRun && f.askedAt != "":
+		return payonce.Resolution{}, "", errors.New("--asked-at goes only with --not-run")
+	case !f.notRun:
 		return payonce.Ran(f.ranAs), fmt.Sprintf("This records for good that it RAN, as %q. Its key is never sent again.", f.ranAs), nil
 	}
 	askedAt, err := parseMoment(f.askedAt, now)

@@ -45,9 +45,9 @@ func TestDidItGoOut(t *testing.T) {
 		for _, part := range []string{"may have gone out", "125.50", "0xabc", "500", "req_", "Next:"} {
 			assert.Contains(t, page, part)
 		}
-		missing := s.run(1, "show", "payed", "--json")
+		missing := s.run(1, "show", "piad", "--json")
 		assert.Empty(t, missing.out)
-		assert.Contains(t, missing.err, `no operation with the key, record ID or resource ID "payed"`)
+		assert.Contains(t, missing.err, `no operation with the key, record ID or resource ID "piad"`)
 
 		stats := decode[struct{ Open, Parked, Held struct{ Count int } }](t, s.run(2, "stats", "--json"))
 		assert.Equal(t, []int{1, 1, 0}, []int{stats.Open.Count, stats.Parked.Count, stats.Held.Count})
@@ -118,6 +118,7 @@ func TestSettleIt(t *testing.T) {
 		s.decide(1, "resolve", "not-run", "--not-run", "--asked-at", "2h ago")
 		assert.Contains(t, s.decide(1, "resolve", "not-run", "--not-run").err, "--asked-at")
 		s.decide(1, "resolve", "ran", "--ran", "wd_1", "--not-run")
+		s.decide(1, "resolve", "ran", "--ran", "--json")
 		s.typing("\n").run(1, "resolve", "ran", "--ran", "wd_1", "--by", "on-call", "--reason", "ticket 4471")
 		assert.Equal(t, []string{"not-run", "ran"}, s.listed("--state", "parked"))
 
