@@ -53,14 +53,17 @@ func operationSteps(op payonce.Operation) []step {
 		ran.Effect = "It stays resolved as run. Your system will be told the new ID, and the history keeps the old one."
 	}
 
+	hold := "Within a second, no new request for it starts. One that was already sent may still take effect. You can release it later."
+	if op.Group.Name != "" {
+		hold += " This covers one key: to stop its order under every key, hold the order."
+	}
 	release := "Your system may send it again at once."
 	if !open || explain.StandingOf(op) == explain.Review || op.GroupHeld {
 		release = "This ends its own hold, and changes nothing else."
 	}
 	return []step{ran, notRun, {
-		Name: "hold", Label: "Hold", Title: "Hold it", action: payonce.ActionHold, offered: open && !op.Held,
-		Effect: "Within a second, no new request for it starts. One that was already sent may still take effect. You can release it later.",
-		take:   func(ctx context.Context, ops payonce.Operations, f *form) error { return ops.Hold(ctx, id, f.note) },
+		Name: "hold", Label: "Hold", Title: "Hold it", action: payonce.ActionHold, offered: open && !op.Held, Effect: hold,
+		take: func(ctx context.Context, ops payonce.Operations, f *form) error { return ops.Hold(ctx, id, f.note) },
 	}, {
 		Name: "release", Label: "Release", Title: "Release it", action: payonce.ActionRelease, offered: op.Held, Effect: release,
 		take: func(ctx context.Context, ops payonce.Operations, f *form) error { return ops.Release(ctx, id, f.note) },

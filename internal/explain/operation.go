@@ -153,6 +153,8 @@ func advice(op payonce.Operation, now time.Time) string {
 		return "Wait: your system can safely send it again until it is settled. To stop that, hold it. Do not repeat it under another key."
 	case op.State == payonce.StateSucceeded && op.Held:
 		return "It was already on its way when it was held. Tell whoever held it, then release it to clear the hold."
+	case op.State == payonce.StateSucceeded && IsCheck(op):
+		return "The check is finished. Whether an address may be paid depends on its status."
 	case op.State == payonce.StateSucceeded:
 		return "Nothing. It will never be sent again."
 	case IsFinal(op):
