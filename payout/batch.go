@@ -72,9 +72,13 @@ func (p *Payer) PayAll(ctx context.Context, orders iter.Seq[Order], opts BatchOp
 		}()
 		defer func() {
 			stop()
+			var unseen ending
 			for e := range ended {
-				defer e.raise()
+				if e.panicked != nil {
+					unseen = e
+				}
 			}
+			unseen.raise()
 		}()
 
 		for e := range ended {

@@ -31,6 +31,7 @@ func TestAPayoutCostsFourWritesAndARepeatOneRead(t *testing.T) {
 		assert.Equal(s, "wd_1", s.pay(payout.Paid, 1, 1).Withdrawal.ID)
 		assert.Equal(s, map[string]int{"Get": 1}, calls)
 
+		s.store.around = nil
 		s.prune()
 		time.Sleep(400 * 24 * time.Hour)
 		assert.Equal(s, "wd_1", s.retry(payout.Paid, 1, 1).Withdrawal.ID)
