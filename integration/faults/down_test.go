@@ -3,7 +3,9 @@ package faults_test
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,64 +14,95 @@ import (
 	"github.com/payonce/payonce/internal/testdb"
 )
 
-func TestStoreDownBeforeTheSend(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
-		db, setDown := openUnreliable(t, d)
-		s := newShop(t, d, db)
-		s.paysOnce("earlier")
-		setDown(true)
+// outageTest is a test whose database can be taken away.
+type outageTest func(t *testing.T, s *shop, setDown func(bool))
 
-		for _, key := range []string{"earlier", "later"} {
-			_, err := s.pay(key)
-			requireStoreError(t, err, key)
+// The SDK tries a failing store for ten seconds, so these all wait side by side.
+func TestStoreDown(t *testing.T) {
+	t.Parallel()
+	var running sync.WaitGroup
+	defer running.Wait()
+	for name, test := range map[string]outageTest{
+		"before the send": downBeforeTheSend,
+		"after a success": downAfterASuccess,
+		"after a refusal": downAfterARefusal,
+		"briefly":         downBriefly,
+	} {
+		for _, dialect := range testdb.Dialects {
+			running.Go(func() {
+				t.Run(name+"/"+dialect.String(), func(t *testing.T) {
+					d := testdb.New(t, dialect)
+					db, setDown := openUnreliable(t, d)
+					test(t, newShop(t, d, db), setDown)
+				})
+			})
 		}
-		_, err := s.client.Withdrawals.Create(t.Context(), payout)
-		assert.ErrorIs(t, err, payonce.ErrNotExecuted, "nobody else can have sent a generated key")
-		_, err = s.client.Operations.Find(t.Context(), "earlier")
-		assert.ErrorContains(t, err, "KeyStore")
-		_, err = s.client.Operations.List(t.Context(), payonce.ListParams{})
-		assert.ErrorContains(t, err, "KeyStore")
-		assert.ErrorContains(t, s.client.Operations.Recover(t.Context(), ignoreRecovered), "KeyStore")
-		assert.Equal(t, 1, s.sim.Requests())
-
-		setDown(false)
-		s.paysOnce("earlier")
-		s.paysOnce("later")
-		assert.Equal(t, 2, s.sim.Requests())
-	})
+	}
 }
 
-func TestStoreDownAfterASuccess(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
-		db, setDown := openUnreliable(t, d)
-		s := newShop(t, d, db)
-		s.afterAttempt = func() { setDown(true) }
-		w, err := s.pay("order")
-		require.NoError(t, err)
-		assert.ErrorContains(t, s.storeErr, "KeyStore")
+func downBeforeTheSend(t *testing.T, s *shop, setDown func(bool)) {
+	s.paysOnce("earlier")
+	setDown(true)
 
-		s.afterAttempt = nil
-		setDown(false)
-		assert.Equal(t, payonce.StateOpen, s.operation("order").State)
-		assert.Equal(t, w.ID, s.paysOnce("order").ID)
-	})
+	brief := payonce.WithRetry(payonce.RetryPolicy{MaxElapsed: 500 * time.Millisecond})
+	for _, key := range []string{"earlier", "later"} {
+		_, err := s.pay(key, brief)
+		requireStoreError(t, err, key)
+	}
+	_, err := s.client.Withdrawals.Create(t.Context(), payout, brief)
+	assert.ErrorIs(t, err, payonce.ErrNotExecuted, "nobody else can have sent a generated key")
+	_, err = s.client.Operations.Find(t.Context(), "earlier")
+	assert.ErrorContains(t, err, "KeyStore")
+	_, err = s.client.Operations.List(t.Context(), payonce.ListParams{})
+	assert.ErrorContains(t, err, "KeyStore")
+	assert.ErrorContains(t, s.client.Operations.Recover(t.Context(), ignoreRecovered), "KeyStore")
+	assert.Equal(t, 1, s.sim.Requests())
+
+	setDown(false)
+	s.paysOnce("earlier")
+	s.paysOnce("later")
+	assert.Equal(t, 2, s.sim.Requests())
 }
 
-func TestStoreDownAfterARefusal(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
-		db, setDown := openUnreliable(t, d)
-		s := newShop(t, d, db)
-		s.sim.RevokeKey(s.config.Aeses.APIKey)
-		_, err := s.pay("recorded")
-		require.ErrorIs(t, err, payonce.ErrNotExecuted)
+func downAfterASuccess(t *testing.T, s *shop, setDown func(bool)) {
+	s.afterAttempt = func() { setDown(true) }
+	w, err := s.pay("order")
+	require.NoError(t, err)
+	assert.ErrorContains(t, s.storeErr, "KeyStore")
 
-		// The same refusal proves nothing if its record stays open, for Recover to send.
-		s.afterAttempt = func() { setDown(true) }
-		_, err = s.pay("unrecorded")
-		requireStoreError(t, err, "401")
-		setDown(false)
-		assert.Equal(t, payonce.StateOpen, s.operation("unrecorded").State)
-	})
+	s.afterAttempt = nil
+	setDown(false)
+	assert.Equal(t, payonce.StateOpen, s.operation("order").State)
+	assert.Equal(t, w.ID, s.paysOnce("order").ID)
+}
+
+func downAfterARefusal(t *testing.T, s *shop, setDown func(bool)) {
+	s.sim.RevokeKey(s.config.Aeses.APIKey)
+	_, err := s.pay("recorded")
+	require.ErrorIs(t, err, payonce.ErrNotExecuted)
+
+	// The same refusal proves nothing if its record stays open, for Recover to send.
+	s.afterAttempt = func() { setDown(true) }
+	_, err = s.pay("unrecorded")
+	requireStoreError(t, err, "401")
+	setDown(false)
+	assert.Equal(t, payonce.StateOpen, s.operation("unrecorded").State)
+}
+
+func downBriefly(t *testing.T, s *shop, setDown func(bool)) {
+	var outages sync.WaitGroup
+	defer outages.Wait()
+	s.afterAttempt = func() {
+		setDown(true)
+		outages.Go(func() {
+			time.Sleep(500 * time.Millisecond)
+			setDown(false)
+		})
+	}
+	s.afterAttempt() // before the send as well
+	s.paysOnce("order")
+	assert.NoError(t, s.storeErr)
+	assert.Equal(t, 1, s.sim.Requests())
 }
 
 var errCommitUnheard = errors.New("the answer to the commit was lost")
@@ -101,16 +134,11 @@ func TestWriteThatFailsButCommits(t *testing.T) {
 		s := newShop(t, d, d.DB)
 		store := s.config.KeyStore
 
-		s.use(doubtfulStore{store, 1})
-		_, err := s.pay("registering")
-		requireStoreError(t, err, errCommitUnheard.Error())
-		assert.Zero(t, s.sim.Requests())
-		assert.Equal(t, payonce.StateOpen, s.operation("registering").State)
-		s.paysOnce("registering")
-
-		s.use(doubtfulStore{store, 2})
-		s.paysOnce("recording")
-		assert.ErrorIs(t, s.storeErr, errCommitUnheard)
-		assert.Zero(t, s.paysOnce("recording").Attempts)
+		for version, key := range map[int64]string{1: "registering", 2: "recording"} {
+			s.use(doubtfulStore{store, version})
+			assert.Equal(t, 1, s.paysOnce(key).Attempts)
+			assert.NoError(t, s.storeErr)
+			assert.Zero(t, s.paysOnce(key).Attempts)
+		}
 	})
 }

@@ -21,22 +21,27 @@ import (
 // openUnreliable opens d by a route that setDown cuts and mends, without
 // disturbing a server that other tests use.
 func openUnreliable(t *testing.T, d *testdb.Database) (db *sql.DB, setDown func(bool)) {
-	routed := *d
 	switch d.Dialect {
 	case sqlstore.Postgres:
 		dsn, err := url.Parse(d.DSN)
 		require.NoError(t, err)
 		dsn.Host, setDown = relay(t, dsn.Host)
+		routed := *d
 		routed.DSN = dsn.String()
+		return routed.Open(t), setDown
 	case sqlstore.MySQL:
 		dsn, err := mysql.ParseDSN(d.DSN)
 		require.NoError(t, err)
 		dsn.Addr, setDown = relay(t, dsn.Addr)
-		routed.DSN = dsn.FormatDSN()
+		dsn.Logger = new(mysql.NopLogger) // it would log each broken connection
+		connector, err := mysql.NewConnector(dsn)
+		require.NoError(t, err)
+		db = sql.OpenDB(connector)
+		t.Cleanup(func() { require.NoError(t, db.Close()) })
+		return db, setDown
 	default:
 		return openUnmountable(t, d)
 	}
-	return routed.Open(t), setDown
 }
 
 // openUnmountable takes a SQLite file's directory away, like a lost volume.
