@@ -143,7 +143,7 @@ func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Rec
 		if s.ticket.InCrowd { // it may have no write that would show it a rival's success
 			err = s.Refresh(ctx)
 		}
-		if err == nil && !ev.MayHaveRun {
+		if err == nil && ev.MayDeny() {
 			s.marks.Restored, err = s.ledger.restored(ctx)
 		}
 		if err != nil {

@@ -38,6 +38,9 @@ type Rivals struct {
 	MayOutlastRefusal bool
 }
 
+// MayDeny reports whether Conclude could say that nothing ran, given the right rivals.
+func (ev Evidence) MayDeny() bool { return !ev.MayHaveRun || ev.Verdict == RefusalReplayed }
+
 // Conclude says what a call may claim.
 func (ev Evidence) Conclude(p *Provider, rivals Rivals) Outcome {
 	untouched := !ev.MayHaveRun && rivals.None

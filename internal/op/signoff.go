@@ -46,7 +46,10 @@ func (r Record) rivals(ev Evidence, m Marks, now time.Time) Rivals {
 		// A refusal speaks of the time at which it was given, however late it is recorded.
 		MayLandLater: !trusted || r.mayRunAfter(ev.LastSent),
 	}
-	if !r.FirstEverSend.IsZero() {
+	switch {
+	case !trusted: // a lost send may have been refused nearly 24 h ago
+		rivals.MayOutlastRefusal = ev.MayHaveRun || r.mayRunAfter(ev.LastSent)
+	case !r.FirstEverSend.IsZero():
 		forgotten := r.FirstEverSend.Add(KeyLifetime)
 		rivals.MayOutlastRefusal = r.mayRunAfter(later(forgotten, ev.LastSent)) ||
 			ev.MayHaveRun && now.Add(Grace).After(forgotten)
