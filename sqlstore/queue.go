@@ -14,6 +14,8 @@ const (
 
 	// worthSharing is the smallest batch that a busy queue starts beside others.
 	worthSharing = 12
+	// crowdMemory is for how many batches after one of that size the queue counts as busy.
+	crowdMemory = 32
 
 	// stallAfter is how long a batch may keep others from starting, as it would
 	// on a connection that has silently died.
@@ -50,6 +52,7 @@ type queue struct {
 	running  int // batches, active or stalled
 	active   int // batches that have not stalled
 	inFlight int // requests in active batches
+	crowded  int // for how many more batches to expect a crowd
 }
 
 // batch is a set of requests that run together.
@@ -107,7 +110,7 @@ func (q *queue) leave(r *request, at line) {
 // end, or the queue would break up into single rows.
 func (q *queue) mayStart(n int) bool {
 	return q.active < q.width && q.running < q.width+q.maxStalled &&
-		(q.inFlight < q.width || n >= worthSharing)
+		(q.active == 0 || q.crowded == 0 && q.inFlight < q.width || n >= worthSharing)
 }
 
 // dispatch starts as many batches as may run.
@@ -152,6 +155,9 @@ func (q *queue) start(requests []*request) *batch {
 	b := &batch{requests: requests, size: len(requests), callers: len(requests), active: true}
 	for _, r := range requests {
 		r.batch = b
+	}
+	if q.crowded = max(q.crowded-1, 0); b.size >= worthSharing {
+		q.crowded = crowdMemory
 	}
 	q.running++
 	q.active++
