@@ -20,6 +20,7 @@ var (
 	// [NotRun], may have reached it since it was asked. A crashed call counts for
 	// ten minutes past its deadline, and any other that may have run for ten
 	// minutes past its end, since clocks differ. See [Operation.QuietAt].
+	// Whatever a restore has lost counts for ten minutes past [Operations.Restored].
 	ErrSenderLive = op.ErrSenderLive
 
 	// ErrAlreadySettled means that the operation has a different final outcome.
@@ -105,9 +106,18 @@ func (res Resolution) With(note Note) Resolution {
 // [Ran], and [ErrKeyClosed] after [NotRun]; Recover reports it. If it is already
 // settled that way, Resolve does nothing. A second Ran corrects the ID of the first.
 func (o Operations) Resolve(ctx context.Context, recordID string, resolution Resolution) error {
-	return o.decideOn(ctx, "resolving", recordID, func(r op.Record, now time.Time) (op.Record, error) {
+	l, s, err := o.load(ctx, recordID)
+	if err != nil {
+		return failed(err)
+	}
+	restored, err := l.Mark(ctx, op.StoreMark, op.RestoredMark)
+	if err != nil {
+		return failed(err)
+	}
+	resolution.found.RestoredAt = restored.Record.RestoredAt()
+	return refused("resolving", s.Record.ID, o.decide(ctx, l, s, func(r op.Record, now time.Time) (op.Record, error) {
 		return r.Resolve(resolution.found, now)
-	})
+	}))
 }
 
 // Adopt is Resolve with [Ran] for a request that need not have a record: one that ran

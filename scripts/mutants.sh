@@ -83,6 +83,8 @@ rule holds/aeses "a later call's send-by time is ignored" "past the send-by" \
 # Decisions and the record.
 rule rivals/aeses "NotRun is weighed at the time of recording" "$denial" \
 	decide.go 'r.mayRunAfter(Earlier(res.AsOf, now))' 'r.mayRunAfter(now)'
+rule restore/aeses "NotRun may predate a restore" "$denial" \
+	decide.go '.Before(res.RestoredAt.Add(Grace))' '.IsZero()'
 rule reuse/aeses "reusing a key drops its decisions" "a decision is dropped" \
 	admit.go 'Decisions:     r.Decisions,' ''
 rule holds/aeses "a decision is appended in place" "wrote into its receiver" \

@@ -63,6 +63,19 @@ type Resolution struct {
 	ResourceID string
 	AsOf       time.Time // when the provider was asked, for ActionNotRun
 	Note       Note
+	// RestoredAt is when the store was last restored, if ever. It may have lost
+	// requests from before then.
+	RestoredAt time.Time
+}
+
+// RestoredAt is when Restored was last called, as its mark says.
+func (r Record) RestoredAt() (at time.Time) {
+	for _, d := range r.Decisions {
+		if d.Action == ActionRestored {
+			at = d.Time
+		}
+	}
+	return at
 }
 
 // Resolve settles an operation for good, and ends its hold.
@@ -130,6 +143,8 @@ func (r Record) checkResolution(res Resolution, now time.Time) error {
 	case r.final():
 		return r.alreadySettled()
 	case r.SenderLive(now), !ran && r.mayRunAfter(Earlier(res.AsOf, now)):
+		return ErrSenderLive
+	case !ran && Earlier(res.AsOf, now).Before(res.RestoredAt.Add(Grace)):
 		return ErrSenderLive
 	}
 	return nil

@@ -27,18 +27,14 @@ func (m *model) peopleSteps(w *world) {
 	}
 }
 
-// resolutions records what the provider truly said at any earlier time. After a
-// restore, the person asks again.
+// resolutions records what the provider truly said at any earlier time.
 func (m *model) resolutions(w *world) {
 	if w.remote.ran {
 		m.decide(*w, change{kind: resolveRan}, step{"on-call", "resolves it as run", ""})
 	}
 	for i, asked := range m.instants {
-		if w.marks().Restored && (asked < w.restoredAt || w.remote.ran && w.remote.ranAt <= w.restoredAt) {
-			continue
-		}
 		if asked <= w.now && (!w.remote.ran || asked <= w.remote.ranAt) {
-			m.decide(*w, change{kind: resolveNotRun, asOf: asked}, step{"on-call", "resolves it as not run, as the provider said at", m.instantNames[i]})
+			m.decide(*w, change{kind: resolveNotRun, asOf: asked, restoredAt: w.restoredAt}, step{"on-call", "resolves it as not run, as the provider said at", m.instantNames[i]})
 		}
 	}
 }

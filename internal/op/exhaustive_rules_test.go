@@ -58,11 +58,11 @@ func (m *model) record(id recordID) *op.Record { return &m.records.values[id] }
 
 // change is a call of a rule that changes a record.
 type change struct {
-	call      call
-	record    recordID
-	now, asOf minute
-	kind      changeKind
-	marks     op.Marks
+	call                  call
+	record                recordID
+	now, asOf, restoredAt minute
+	kind                  changeKind
+	marks                 op.Marks
 }
 
 type changeKind uint8
@@ -157,7 +157,7 @@ func (m *model) change(r op.Record, c change) (next op.Record, res result) {
 	case resolveRan:
 		next, err = r.Resolve(op.Resolution{Action: op.ActionRan, ResourceID: resourceID}, now)
 	case resolveNotRun:
-		next, err = r.Resolve(op.Resolution{Action: op.ActionNotRun, AsOf: c.asOf.time()}, now)
+		next, err = r.Resolve(op.Resolution{Action: op.ActionNotRun, AsOf: c.asOf.time(), RestoredAt: c.restoredAt.time()}, now)
 	}
 	return next, result{write: write{meaning: endsHold}, refused: err != nil}
 }
