@@ -17,6 +17,9 @@ func TestNewNamesTheFieldAtFault(t *testing.T) {
 	base := func(url string) payonce.Config {
 		return payonce.Config{Leeri: payonce.Account{APIKey: "k", BaseURL: url}}
 	}
+	withHeader := func(name, value string) payonce.Config {
+		return payonce.Config{Aeses: payonce.Account{APIKey: "k", Header: http.Header{name: {value}}}}
+	}
 	for _, tt := range []struct {
 		field string
 		cfg   payonce.Config
@@ -30,6 +33,11 @@ func TestNewNamesTheFieldAtFault(t *testing.T) {
 		{"Leeri.BaseURL", base("https://user:hunter2@provider.invalid")},
 		{"Leeri.BaseURL", base("https://provider.invalid?x=1")},
 		{"Leeri.BaseURL", base("https://")},
+		{"Aeses.APIKey and APIKeys", payonce.Config{Aeses: payonce.Account{APIKey: "k", APIKeys: apiKeys("k")}}},
+		{"Aeses.Header has X-Api-Key", withHeader("x-api-key", "hunter2")},
+		{"Aeses.Header has Idempotency-Key", withHeader("idempotency-key", "k")},
+		{"Aeses.Header has the invalid name", withHeader("X Team", "a")},
+		{`Aeses.Header["X-Team"]`, withHeader("X-Team", "hunter2\r\nX-Other: b")},
 		{"Retry.MaxElapsed", payonce.Config{Aeses: ok, Retry: payonce.RetryPolicy{MaxElapsed: -1}}},
 		{"Retry.InitialDelay", payonce.Config{Aeses: ok, Retry: payonce.RetryPolicy{InitialDelay: time.Hour, MaxDelay: time.Second}}},
 	} {
@@ -55,6 +63,20 @@ func TestEachProviderGetsItsOwnURLAndCredential(t *testing.T) {
 	assert.Equal(t, "https://api.leeri.ai/v1/checks", tp.sent[1].URL.String())
 	assert.Equal(t, []string{"", "Bearer leeri-key"}, credentials(tp.sent[1].Header))
 	assert.Equal(t, "https://gateway.invalid/a%2Fb/v1/telegram/links/c%2Fd", tp.sent[2].URL.String())
+}
+
+func TestAnAccountsHeadersGoToItAlone(t *testing.T) {
+	tp := &tape{replies: []reply{created}}
+	cfg := configWith(tp)
+	cfg.Aeses.Header = http.Header{"x-gateway-token": {"hunter2hunter2\n"}}
+	client := newClient(t, cfg)
+	assertNoSecret(t, printed(cfg, client, *client))
+	clear(cfg.Aeses.Header)
+
+	require.NoError(t, withdraw(payout)(t.Context(), client))
+	require.NoError(t, screen(screening)(t.Context(), client))
+	assert.Equal(t, "hunter2hunter2", tp.sent[0].Header.Get("X-Gateway-Token"))
+	assert.Empty(t, tp.sent[1].Header.Get("X-Gateway-Token"))
 }
 
 func TestUnkeyedCallsAreRetriedButClaimNothing(t *testing.T) {

@@ -29,6 +29,8 @@ var (
 	classes = []error{payonce.ErrInvalidRequest, payonce.ErrKeyConflict, payonce.ErrNotExecuted, payonce.ErrOutcomeUnknown}
 	finer   = []error{payonce.ErrRejected, payonce.ErrKeyClosed, payonce.ErrInFlight, payonce.ErrLeaseLost, payonce.ErrNeedsReview, payonce.ErrKeyExpired, payonce.ErrHeld}
 
+	onCall = payonce.Note{By: "on-call", Reason: "ticket 4471"}
+
 	errStoreDown = errors.New("the database is down")
 )
 
@@ -275,4 +277,12 @@ func (s *shop) recover() map[string]payonce.Recovered {
 	heard, err := recovered(s.t.Context(), s.Client)
 	require.NoError(s.t, err)
 	return heard
+}
+
+// must gives the value of a step that only sets the scene.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

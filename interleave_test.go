@@ -43,6 +43,8 @@ type world struct {
 	mu    sync.Mutex
 	first map[string]string // by record ID, the resource of its first recorded success
 	owed  map[string]bool   // records that Recover settled and no handler has heard of
+	// stopAt has, by key, the time after which a stored hold or send-by lets no request start.
+	stopAt map[string]time.Time
 }
 
 var errCrashed = errors.New("the process is dead")
@@ -51,7 +53,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{
 		t: t, seed: seed, sim: payoncetest.NewSimulator(), store: payoncetest.NewMemoryStore(),
 		keys:  []string{"pay-1", "pay-2", "pay-3", "check-1", "check-2"},
-		first: map[string]string{}, owed: map[string]bool{},
+		first: map[string]string{}, owed: map[string]bool{}, stopAt: map[string]time.Time{},
 	}
 	w.sim.RandomFaults(seed, 0.6)
 	return w
@@ -115,9 +117,13 @@ func (w *world) act(random *rand.Rand) {
 	k := w.keys[random.IntN(len(w.keys))]
 	op, found := w.find(k)
 
-	switch action := random.IntN(12); {
+	switch action := random.IntN(15); {
 	case action < 6:
-		_, id, err := payOrScreen(p.ctx, p.client, strings.HasPrefix(k, "pay"), payonce.WithKey(k))
+		var sendBy time.Time
+		if random.IntN(4) == 0 {
+			sendBy = time.Now().Add(time.Duration(random.Int64N(1 << (28 + random.IntN(18)))))
+		}
+		_, id, err := payOrScreen(p.ctx, p.client, strings.HasPrefix(k, "pay"), payonce.WithKey(k), payonce.WithSendBy(sendBy))
 		p.checkAnswer(k, id, err)
 	case action < 8:
 		p.recovering = true
@@ -135,6 +141,10 @@ func (w *world) act(random *rand.Rand) {
 		_ = p.client.Operations.Resolve(p.ctx, op.RecordID, resolution)
 	case action == 10:
 		_, _ = p.client.Operations.Prune(p.ctx, 0)
+	case action == 11 && found:
+		_ = p.client.Operations.Hold(p.ctx, op.RecordID, onCall)
+	case action <= 13 && found:
+		_ = p.client.Operations.Release(p.ctx, op.RecordID, onCall)
 	default:
 		w.sim.SetBalance([]string{"0", "100000"}[random.IntN(2)])
 		w.sim.SetCheckCredits(random.IntN(2) - 1)
@@ -202,6 +212,12 @@ func (p *process) step() (err error) {
 }
 
 func (p *process) networkStep(req *http.Request) (*http.Response, error) {
+	k := req.Header.Get("Idempotency-Key")
+	p.mu.Lock()
+	if stopAt, ok := p.stopAt[k]; ok {
+		assert.False(p.t, time.Now().After(stopAt), "%s was sent despite a hold or its send-by time", k)
+	}
+	p.mu.Unlock()
 	if errors.Is(p.step(), errCrashed) {
 		return nil, errCrashed
 	}
@@ -241,13 +257,29 @@ func (p *process) checked(op string, r payonce.Record, do func() error) error {
 	} else if after.State == payonce.StateSucceeded {
 		p.first[r.ID] = after.ResourceID
 	}
-	if before.State != after.State {
+	assert.GreaterOrEqual(p.t, len(after.History.Decisions), len(before.History.Decisions), "a decision was dropped")
+	if after.Held != before.Held || !after.SendBy.Equal(before.SendBy) {
+		p.noteLimits(k, after)
+	}
+	if before.State != after.State || before.Held != after.Held {
 		delete(p.owed, r.ID)
 		if p.recovering && after.State != payonce.StateOpen {
 			p.owed[r.ID] = true
 		}
 	}
 	return err
+}
+
+// noteLimits allows a second for senders to learn of a hold or a send-by time just stored.
+func (p *process) noteLimits(k string, op payonce.Operation) {
+	switch learned := time.Now().Add(time.Second); {
+	case op.Held:
+		p.stopAt[k] = learned
+	case op.SendBy.IsZero():
+		delete(p.stopAt, k)
+	default:
+		p.stopAt[k] = slices.MaxFunc([]time.Time{learned, op.SendBy}, time.Time.Compare)
+	}
 }
 
 func (p *process) checkAnswer(k, id string, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"math/big"
 	"strings"
 	"testing"
 
@@ -191,6 +192,20 @@ func TestAmountReadsStringsAndNumbers(t *testing.T) {
 		var got payonce.Amount
 		require.NoError(t, json.Unmarshal([]byte(input), &got))
 		assert.Equal(t, want, got, input)
+	}
+}
+
+func TestAmountFromMinor(t *testing.T) {
+	wei, _ := new(big.Int).SetString("1234567890123456789012", 10)
+	for want, got := range map[payonce.Amount]payonce.Amount{
+		"125.500000":              payonce.AmountFromMinor(big.NewInt(125_500_000), 6),
+		"0.00000001":              payonce.AmountFromMinor(big.NewInt(1), 8),
+		"70":                      payonce.AmountFromMinor(big.NewInt(70), 0),
+		"-0.05":                   payonce.AmountFromMinor(big.NewInt(-5), 2),
+		"1234.567890123456789012": payonce.AmountFromMinor(wei, 18),
+		"":                        payonce.AmountFromMinor(nil, 2) + payonce.AmountFromMinor(big.NewInt(1), -1),
+	} {
+		assert.Equal(t, want, got)
 	}
 }
 

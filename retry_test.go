@@ -2,8 +2,10 @@ package payonce_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -183,6 +185,28 @@ func TestAReplayedRefusalKeepsItsRequestID(t *testing.T) {
 	assert.Equal(t, first.RequestID, apiError(t, err).RequestID)
 	assert.True(t, apiError(t, err).Replayed)
 	assert.ErrorContains(t, err, "replayed")
+}
+
+func TestRetryable(t *testing.T) {
+	for _, sentinel := range append(classes[:4:4], finer...) {
+		want := slices.Contains([]error{payonce.ErrNotExecuted, payonce.ErrOutcomeUnknown, payonce.ErrInFlight, payonce.ErrLeaseLost}, sentinel)
+		assert.Equal(t, want, payonce.Retryable(fmt.Errorf("paying: %w", sentinel)), sentinel)
+	}
+	assert.False(t, payonce.Retryable(nil))
+	assert.False(t, payonce.Retryable(io.EOF))
+	for status, want := range map[int]bool{503: true, 404: false} {
+		client, _ := taped(t, reply{status: status})
+		assert.Equal(t, want, payonce.Retryable(do(payonce.Aeses, "GET", "/v1/x", "")(t.Context(), client, oneTry)), "a GET's %d", status)
+	}
+}
+
+func TestAnAPIErrorHasABoundedHeaderAndBodyThatAreNotStored(t *testing.T) {
+	s := newShop(t)
+	page := reply{status: 502, body: strings.Repeat("x", 1<<20)}.with("Cf-Ray", "8a1").with("Set-Cookie", "session=1")
+	err := withdraw(payout)(t.Context(), s.client(func(cfg *payonce.Config) { cfg.Transport = page }), key, oneTry)
+	assert.Equal(t, http.Header{"Cf-Ray": {"8a1"}}, apiError(t, err).Header)
+	assert.Equal(t, page.body[:4096], string(apiError(t, err).Body))
+	assert.Equal(t, &payonce.APIError{StatusCode: 502}, s.op("k").LastError)
 }
 
 func TestWaits(t *testing.T) {

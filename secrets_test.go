@@ -91,6 +91,9 @@ func TestAnEchoedKeyGoesNoFurther(t *testing.T) {
 			if e := (*payonce.Error)(nil); errors.As(err, &e) {
 				assertNoSecret(t, printed(e, *e, e.Unwrap()))
 			}
+			if e := (*payonce.APIError)(nil); errors.As(err, &e) {
+				assertNoSecret(t, printed(e.Header, string(e.Body)))
+			}
 		})
 	}
 }
