@@ -100,8 +100,11 @@ type credentials struct {
 	live         bool
 }
 
-// errAPIKeys marks a failure of the merchant's APIKeys, which may pass.
-var errAPIKeys = errors.New("APIKeys failed")
+var (
+	// errAPIKeys marks a failure of the merchant's APIKeys, which may pass.
+	errAPIKeys  = errors.New("APIKeys failed")
+	errNoAPIKey = errors.New("APIKey is empty")
+)
 
 func newAccount(p *op.Provider, given Account, cfg Config, transport http.RoundTripper) (*account, error) {
 	base, err := parseBaseURL(cmp.Or(body.Trim(given.BaseURL), p.DefaultURL))
@@ -138,7 +141,7 @@ func newAccount(p *op.Provider, given Account, cfg Config, transport http.RoundT
 		}
 	case given.APIKey == "" && cfg.KeyStore != nil:
 		a.credentials = func(context.Context) (credentials, error) {
-			return credentials{}, fmt.Errorf("Config.%s.APIKey is empty", p.Title)
+			return credentials{}, fmt.Errorf("Config.%s.%w", p.Title, errNoAPIKey)
 		}
 	default:
 		fixed, err := newCredentials("APIKey", []string{given.APIKey}, exposed)
@@ -181,7 +184,7 @@ func newCredentials(field string, keys []string, exposed bool) (credentials, err
 }
 
 // keyFor returns the API key under which a record is sent.
-func (c credentials) keyFor(r op.Record) string {
+func (c credentials) keyFor(r *op.Record) string {
 	if r.Provider.KeyPerCredential {
 		// A record that has lost its fingerprint is settled, and is not sent.
 		return c.keys[max(slices.Index(c.fingerprints, r.Credential), 0)]

@@ -29,20 +29,20 @@ type draft struct {
 	giveWayAfter time.Duration
 }
 
-// withBody drafts a call from the result of a params type's appendJSON.
-func withBody(e *op.Endpoint, data []byte, err error) draft {
-	return draft{provider: Provider(e.Provider.Name), request: op.Request{Method: e.Method, Path: e.Pattern, Body: data}, err: err}
+func newDraft(e *op.Endpoint) *draft {
+	return &draft{provider: Provider(e.Provider.Name), request: op.Request{Method: e.Method, Path: e.Pattern}}
 }
 
 // withParams drafts a call whose input is its body.
-func withParams[P interface{ appendJSON([]byte) ([]byte, error) }](e *op.Endpoint, params P) draft {
-	data, err := params.appendJSON(nil)
-	return withBody(e, data, err)
+func withParams[P interface{ appendJSON([]byte) ([]byte, error) }](e *op.Endpoint, params P) *draft {
+	d := newDraft(e)
+	d.request.Body, d.err = params.appendJSON(nil)
+	return d
 }
 
 // withID drafts a call whose only input is the ID in its path.
-func withID(e *op.Endpoint, id string) draft {
-	d := withBody(e, nil, nil)
+func withID(e *op.Endpoint, id string) *draft {
+	d := newDraft(e)
 	d.request.Path, d.err = e.Path(id)
 	return d
 }
@@ -50,7 +50,7 @@ func withID(e *op.Endpoint, id string) draft {
 // call is a frozen draft: the key, the bytes and the limits that every attempt uses.
 type call struct {
 	op.Call
-	draft    draft
+	draft    *draft
 	client   *Client
 	account  *account
 	endpoint *op.Endpoint
@@ -66,13 +66,13 @@ type ending struct {
 	err      *Error
 
 	claim    op.Outcome
-	record   op.Record // as last seen; not to be trusted after storeErr
+	record   *op.Record // as last seen; not to be trusted after storeErr
 	storeErr error
 	gaveWay  bool
 }
 
 // run is the whole life of a call.
-func (c *Client) run(ctx context.Context, d draft, opts []CallOption) *ending {
+func (c *Client) run(ctx context.Context, d *draft, opts []CallOption) *ending {
 	frozen, err := c.freeze(ctx, d, opts)
 	ctx = frozen.observeStart(ctx)
 	var keys credentials
@@ -83,7 +83,7 @@ func (c *Client) run(ctx context.Context, d draft, opts []CallOption) *ending {
 	var end *ending
 	switch {
 	case err != nil:
-		end = frozen.unsent(ctx, err)
+		end = frozen.unsent(ctx, classOfUnsent(err), keys.clean(err))
 	case frozen.recordID == "":
 		end = frozen.runUnrecorded(ctx, keys)
 	default:
@@ -97,7 +97,9 @@ func (c *call) runRecorded(ctx context.Context, keys credentials) *ending {
 	session, admission, err := c.admit(ctx, keys)
 	switch {
 	case err != nil:
-		return c.unsent(ctx, storeError{err})
+		end := c.unsent(ctx, classOfUnreadable(err), err)
+		end.storeErr = err
+		return end
 	case !admission.Admitted:
 		return c.deliver(admission.Outcome, new(send.Report), session.Record(), keys, nil)
 	}
@@ -109,11 +111,11 @@ func (c *call) runRecorded(ctx context.Context, keys credentials) *ending {
 func (c *call) runUnrecorded(ctx context.Context, keys credentials) *ending {
 	report := send.Run(ctx, c.job(ctx, keys, nil, c.Request))
 	outcome := report.Conclude(c.account.provider, op.Rivals{None: c.Generated})
-	return c.deliver(outcome, report, op.Record{}, keys, nil)
+	return c.deliver(outcome, report, nil, keys, nil)
 }
 
 // freeze returns a call even with an error, to name it by.
-func (c *Client) freeze(ctx context.Context, d draft, opts []CallOption) (*call, error) {
+func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call, error) {
 	var o callOptions
 	if len(opts) > 0 {
 		o = applyOptions(opts)
@@ -174,8 +176,8 @@ func (c *call) admit(ctx context.Context, keys credentials) (*ledger.Session, op
 }
 
 // job describes the sending of req, which with a session is the stored request.
-func (c *call) job(ctx context.Context, keys credentials, session *ledger.Session, req op.Request) send.Job {
-	job := send.Job{
+func (c *call) job(ctx context.Context, keys credentials, session *ledger.Session, req op.Request) *send.Job {
+	job := &send.Job{
 		Host:         c.account.host,
 		Endpoint:     c.account.provider.Endpoint(req),
 		Request:      req,
@@ -200,14 +202,14 @@ func (c *call) job(ctx context.Context, keys credentials, session *ledger.Sessio
 }
 
 // deliver builds the response or the error.
-func (c *call) deliver(out op.Outcome, report *send.Report, r op.Record, keys credentials, storeErr error) *ending {
+func (c *call) deliver(out op.Outcome, report *send.Report, r *op.Record, keys credentials, storeErr error) *ending {
 	end := &ending{claim: out, record: r, storeErr: storeErr, gaveWay: report.GaveWay}
 	switch {
 	case out.Claim != op.Succeeded:
 		end.err = c.failure(out, report, r, keys, storeErr)
 		return end
 	case out.Stored:
-		end.response = storedResponse(r)
+		end.response = storedResponse(*r)
 	default:
 		reply := &report.Reply
 		end.result, end.response = reply.Result, Response{
@@ -216,24 +218,25 @@ func (c *call) deliver(out op.Outcome, report *send.Report, r op.Record, keys cr
 			Replayed:   reply.Replayed,
 			RequestID:  reply.RequestID,
 			StatusCode: reply.Status,
-			FirstSend:  r.FirstSend,
 			Header:     reply.Header,
 			Raw:        reply.Body,
 			resourceID: reply.ResourceID,
 			secret:     reply.Secret,
 		}
 	}
-	end.response.Attempts = report.Attempts
+	if end.response.Attempts = report.Attempts; r != nil {
+		end.response.FirstSend = r.FirstSend
+	}
 	if c.endpoint.Batch && end.response.batchSize == 0 {
 		end.response.batchSize = batchSize(c.Request)
 	}
 	return end
 }
 
-func (c *call) failure(out op.Outcome, report *send.Report, r op.Record, keys credentials, storeErr error) *Error {
+func (c *call) failure(out op.Outcome, report *send.Report, r *op.Record, keys credentials, storeErr error) *Error {
 	answer := newAPIError(report.Failure, report.FailureHeader, report.FailureBody)
 	if out.Stored && r.Failure != nil {
-		answer = storedAPIError(r)
+		answer = storedAPIError(*r)
 	}
 	lastErr, stopped := keys.clean(report.Reply.Err), keys.clean(report.Stopped)
 	if lastErr != nil && stopped != nil && lastErr.Error() == stopped.Error() {
@@ -252,19 +255,8 @@ func (c *call) failure(out op.Outcome, report *send.Report, r op.Record, keys cr
 	return e
 }
 
-// storeError marks the KeyStore's failure before anything was sent.
-type storeError struct{ error }
-
 // unsent ends a call that failed before it could be admitted.
-func (c *call) unsent(ctx context.Context, cause error) *ending {
-	end := new(ending)
-	class := ErrInvalidRequest
-	if failed, ok := cause.(storeError); ok { //nolint:errorlint // it is never wrapped
-		cause, end.storeErr, class = failed.error, failed.error, classOfUnreadable(failed.error)
-	} else if cause = (credentials{}).clean(cause); errors.Is(cause, errAPIKeys) {
-		class = ErrOutcomeUnknown
-	}
-
+func (c *call) unsent(ctx context.Context, class, cause error) *ending {
 	var ctxErr error
 	if errors.Is(class, ErrOutcomeUnknown) {
 		if !errors.Is(cause, ctx.Err()) || context.Cause(ctx) != ctx.Err() { //nolint:errorlint // only the very same error adds nothing
@@ -278,8 +270,7 @@ func (c *call) unsent(ctx context.Context, cause error) *ending {
 			class = ErrNotExecuted
 		}
 	}
-	end.err = c.newError(class, cause, ctxErr)
-	return end
+	return &ending{err: c.newError(class, cause, ctxErr)}
 }
 
 func (c *call) newError(class error, causes ...error) *Error {

@@ -132,7 +132,7 @@ func (o Operations) Adopt(ctx context.Context, req Request, ran Resolution, opts
 		err = errors.New("Adopt needs WithKey, and a request that takes a key") //nolint:staticcheck // a method's name
 	}
 	if err != nil {
-		return c.unsent(ctx, err).err
+		return c.newError(ErrInvalidRequest, err)
 	}
 	l := c.account.ledger
 	err = o.decide(ctx, l, l.Absent(c.recordID), func(r op.Record, now time.Time) (op.Record, error) {

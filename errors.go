@@ -97,6 +97,14 @@ func classOf(out op.Outcome, provider Provider, key string) (class, why error) {
 	return classes[out.Claim], why
 }
 
+// classOfUnsent is what can be said of a call that failed before it reached the store.
+func classOfUnsent(err error) error {
+	if errors.Is(err, errAPIKeys) {
+		return ErrOutcomeUnknown
+	}
+	return ErrInvalidRequest
+}
+
 // classOfUnreadable is what can be said of an operation whose record could not be
 // read or written.
 func classOfUnreadable(storeErr error) error {

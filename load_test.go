@@ -141,10 +141,10 @@ func TestALimiterAtTheLimitMeetsNo429(t *testing.T) {
 		cfg := sim.Config()
 		cfg.Aeses.Limiter = &spacing{every: time.Second / 20}
 		cfg.Retry.AttemptTimeout = time.Second // far less than the wait for the limiter
-		unknown, succeeded := overload(t, newClient(t, cfg), 60, time.Minute)
+		unknown, succeeded := overload(t, newClient(t, cfg), 60, 3*time.Minute)
 		assert.Zero(t, unknown)
 		assert.Zero(t, sim.RateLimited())
-		assert.Greater(t, succeeded, 1180)
+		assert.Greater(t, succeeded, 3550)
 	})
 }
 

@@ -35,23 +35,36 @@ func (o Operations) Get(ctx context.Context, recordID string) (*Operation, error
 }
 
 // Lookup reads the operation of one kind under a key, for the kinds whose path has no
-// ID. If there is none, the error matches [ErrNoRecord]. On Aeses a key covers every
-// kind, so the operation may be of another.
+// ID. On Aeses a key covers every kind, so the operation may be of another.
+//
+// It sees what a call would: if there is no record, the error matches [ErrNoRecord],
+// and any other error has the class that a call would get.
 func (o Operations) Lookup(ctx context.Context, kind Kind, key string) (*Operation, error) {
+	fail := func(class, cause error) error { return newError(op.Request{Method: "Lookup"}, key, "", class, cause) }
 	i := slices.IndexFunc(op.Endpoints, func(e *op.Endpoint) bool { return Kind(e.Kind) == kind && !e.HasID() })
 	if i < 0 {
-		return nil, fmt.Errorf("payonce: Lookup cannot take the Kind %.40q: use Find", kind)
+		return nil, fail(ErrInvalidRequest, fmt.Errorf("it cannot take the Kind %.40q: use Find", kind))
 	}
 	e := op.Endpoints[i]
 	a, err := o.client.account(Provider(e.Provider.Name))
 	if _, noStore := o.ledgers(); noStore != nil || err != nil {
-		return nil, failed(cmp.Or(noStore, err))
+		return nil, fail(ErrInvalidRequest, cmp.Or(noStore, err))
 	}
-	s, err := a.ledger.Load(ctx, a.ledger.RecordID(key, op.Request{Method: e.Method, Path: e.Pattern}))
-	if err != nil {
-		return nil, failed(err)
+	l := a.ledger
+	if keys, err := a.credentials(ctx); err == nil {
+		l = keys.view(l)
+	} else if !errors.Is(err, errNoAPIKey) {
+		return nil, fail(classOfUnsent(err), err)
 	}
-	return readOperation(ctx, a.ledger, s.Record)
+
+	s, err := l.Load(ctx, l.RecordID(key, op.Request{Method: e.Method, Path: e.Pattern}))
+	switch {
+	case errors.Is(err, ErrNoRecord):
+		return nil, err
+	case err != nil:
+		return nil, fail(classOfUnreadable(err), err)
+	}
+	return readOperation(ctx, l, s.Record)
 }
 
 // Find reads the operations under a key: at most one on Aeses, then one for each

@@ -31,8 +31,8 @@ func (o Operations) Resume(ctx context.Context, recordID string, opts ...CallOpt
 	return o.client.run(ctx, storedDraft(s, op.ByResume), opts).plain()
 }
 
-func storedDraft(s ledger.Snapshot, origin op.Origin) draft {
-	return draft{provider: Provider(s.Record.Provider.Name), request: s.Record.Request(), origin: origin, stored: &s}
+func storedDraft(s ledger.Snapshot, origin op.Origin) *draft {
+	return &draft{provider: Provider(s.Record.Provider.Name), request: s.Record.Request(), origin: origin, stored: &s}
 }
 
 // ErrLeaveUnreported, returned by Recover's handler, leaves the outcome to be reported
@@ -125,7 +125,7 @@ func (rec *recovery) take(ctx context.Context, turn ledger.Turn) (ledger.Sequel,
 			return ledger.Sequel{AgainAt: again}, nil
 		}
 	}
-	return ledger.Sequel{}, rec.report(ctx, turn.Ledger, end.record, end.claim.Claim, resp, callErr)
+	return ledger.Sequel{}, rec.report(ctx, turn.Ledger, *end.record, end.claim.Claim, resp, callErr)
 }
 
 // report tells the handler, and then notes that it was told.

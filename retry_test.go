@@ -292,9 +292,10 @@ func TestASiblingsErrorDoesNotLendItsClass(t *testing.T) {
 	_ = requireKind(t, err, payonce.ErrOutcomeUnknown)
 	assert.ErrorIs(t, err, context.Canceled)
 
-	s := newShop(t)
-	s.store.hook = func(context.Context, string, payonce.Record, func() error) error { return sibling }
-	_ = requireKind(t, errOf(s.pay(key)), payonce.ErrOutcomeUnknown)
+	shopTest(t, "through the store", func(t *testing.T, s *shop) {
+		s.store.hook = func(context.Context, string, payonce.Record, func() error) error { return sibling }
+		_ = requireKind(t, errOf(s.pay(key)), payonce.ErrOutcomeUnknown)
+	})
 }
 
 func TestBrokenTransportsDoNotPanic(t *testing.T) {

@@ -30,7 +30,10 @@ type Object struct {
 // Open starts an object at the end of buf.
 func Open(buf []byte, extra map[string]any) Object {
 	const usualSize = 160
-	return Object{buf: append(slices.Grow(buf, usualSize), '{'), extra: extra}
+	if buf == nil {
+		buf = make([]byte, 0, usualSize)
+	}
+	return Object{buf: append(buf, '{'), extra: extra}
 }
 
 // Text writes a required string, trimmed.

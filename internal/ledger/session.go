@@ -26,7 +26,7 @@ type Session struct {
 }
 
 // Record returns the record as the session last saw it.
-func (s *Session) Record() op.Record { return s.seen.Record }
+func (s *Session) Record() *op.Record { return &s.seen.Record }
 
 // Admit durably enters the call as a sender of the record, if the rules allow.
 func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, op.Admission, error) {

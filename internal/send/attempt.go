@@ -38,12 +38,12 @@ type Reply struct {
 // wire is the state that one attempt lends to the transport, which may go on using
 // it after the attempt has ended.
 type wire struct {
-	slot        slot
-	trace       httptrace.ClientTrace
-	askedToDial atomic.Bool
-	reused      atomic.Bool
-	connections atomic.Int32
-	body        bytesBody
+	slot         slot
+	trace        httptrace.ClientTrace
+	askedToDial  atomic.Bool
+	reused       atomic.Bool
+	connections  atomic.Int32
+	body, answer bytesBody
 }
 
 type bytesBody struct{ bytes.Reader }
@@ -105,11 +105,9 @@ func (j *Job) attempt(parent context.Context, req *http.Request, w *wire, deadli
 		reply.Err, reply.Lost, reply.Incurable, reply.timedOut = err, true, incurable(err), ctx.Err() != nil
 		return nil, reply
 	}
-	answered := *resp // the transport's own is left as it was
-	whole := new(bytesBody)
-	whole.Reset(reply.Body)
-	answered.Body = whole
-	return &answered, j.interpret(reply)
+	w.answer.Reset(reply.Body)
+	resp.Body = &w.answer
+	return resp, j.interpret(reply)
 }
 
 func incurable(err error) bool {

@@ -9,6 +9,9 @@ import (
 	"github.com/payonce/payonce/internal/op"
 )
 
+// timerLag is how late a wait may end on a busy machine.
+const timerLag = 100 * time.Millisecond
+
 var errSlowStore = errors.New("the KeyStore takes over a second to read, so a hold could be missed")
 
 // clear waits until an attempt may start: for the endpoint's turn, the merchant's
@@ -20,7 +23,8 @@ func (l *loop) clear(ctx context.Context) error {
 		if err := l.awaitTurn(ctx); err != nil {
 			return err
 		}
-		last = l.lastStart()
+		// A turn is given with time to spare, so it is wasted only if answers have slowed.
+		last = l.lastStart(false)
 	}
 
 	// The record is looked at last, since any wait makes it stale.
@@ -54,7 +58,7 @@ func (l *loop) clear(ctx context.Context) error {
 }
 
 func (l *loop) awaitTurn(ctx context.Context) error {
-	last := l.lastStart()
+	last := l.lastStart(true)
 	ctx, cancel := context.WithDeadline(ctx, last)
 	defer cancel()
 	want := turn{
@@ -105,17 +109,17 @@ func (l *loop) refresh(ctx context.Context) error {
 }
 
 // lastStart is the time from which an attempt would likely be cut off by the call's
-// deadline, and so make the outcome unknown.
-func (l *loop) lastStart() time.Time {
+// deadline, and so make the outcome unknown. A wait is planned with time to spare.
+func (l *loop) lastStart(spare bool) time.Time {
 	usual, slowest := l.pacer.answerTimes()
 	allowed := l.Deadline.Sub(l.began)
 	needed := usual
-	switch {
-	case l.Attempts == 0 && usual >= allowed:
+	if l.Attempts == 0 && usual >= allowed {
 		needed = 0 // the caller chose to give it so little
-	case !l.MayHaveRun:
+	}
+	if spare && !l.MayHaveRun {
 		// Such a call can still end as not executed, so it takes less of a chance.
-		needed = max(usual, min(2*slowest, allowed/4))
+		needed = max(needed, min(2*slowest+timerLag, allowed/4))
 	}
 	return op.Earlier(l.Deadline.Add(-needed), l.SendBy)
 }

@@ -78,7 +78,7 @@ type Report struct {
 // loop is a call's own retry machinery. go-retryablehttp's callbacks get no per-call
 // state, so each call has its own clients and shares only the transport.
 type loop struct {
-	Job
+	*Job
 	Report
 	ctx   context.Context
 	pacer *pacer
@@ -92,7 +92,7 @@ type loop struct {
 }
 
 // Run makes attempts until one settles the call or a limit is reached.
-func Run(ctx context.Context, job Job) *Report {
+func Run(ctx context.Context, job *Job) *Report {
 	l := &loop{Job: job, ctx: ctx, pacer: job.Host.pacers[job.Endpoint.Kind], began: time.Now()}
 	err := l.clear(ctx)
 	if err == nil {
@@ -166,11 +166,15 @@ func (l *loop) request(ctx context.Context) *http.Request {
 func (l *loop) RoundTrip(req *http.Request) (*http.Response, error) {
 	now := time.Now()
 	resp, reply := l.attempt(l.ctx, req, l.wire, op.Earlier(now.Add(l.Policy.AttemptTimeout), l.Deadline), l.Reply.timedOut)
-	l.Evidence, l.Reply, l.RetryAfter = l.With(l.Endpoint, reply.Answer, now), reply, reply.RetryAfter
+	l.add(&reply, now)
+	return resp, reply.Err
+}
+
+func (l *loop) add(reply *Reply, sent time.Time) {
+	l.Evidence, l.Reply, l.RetryAfter = l.With(l.Endpoint, reply.Answer, sent), *reply, reply.RetryAfter
 	if reply.Failure != nil {
 		l.FailureHeader, l.FailureBody = reply.Header, reply.Body
 	}
-	return resp, reply.Err
 }
 
 // Why a call stops short, other than by an error of its own.
@@ -197,7 +201,7 @@ func (l *loop) decide(took time.Duration) (again bool, stopped error) {
 		return false, errWaitEnded
 	}
 
-	now, last := time.Now(), l.lastStart()
+	now, last := time.Now(), l.lastStart(true)
 	if l.Reply.RetryAfter > 0 && Reached(now.Add(l.Reply.RetryAfter), last) {
 		return false, errToldToWait
 	}

@@ -106,7 +106,11 @@ func (p *pacer) note(ev op.Evidence, took, asked time.Duration) {
 func (p *pacer) pause(sent time.Time, asked time.Duration) {
 	now := time.Now()
 	if !now.Before(p.pausedUntil) {
-		p.pausedUntil, p.nextProbe = now.Add(asked), now.Add(probeEvery)
+		p.pausedUntil = now.Add(asked)
+		// Pauses that follow each other closely keep the probes' beat.
+		if !now.Before(p.nextProbe) {
+			p.nextProbe = now.Add(probeEvery)
+		}
 	} else if until := sent.Add(asked); until.After(p.pausedUntil) {
 		// Counted from its sending, an answer that was already on its way adds nothing.
 		p.pausedUntil = until
