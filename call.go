@@ -29,19 +29,19 @@ type draft struct {
 	giveWayAfter time.Duration
 }
 
-func newDraft(e *op.Endpoint) *draft {
-	return &draft{provider: Provider(e.Provider.Name), request: op.Request{Method: e.Method, Path: e.Pattern}}
+func newDraft(e *op.Endpoint) draft {
+	return draft{provider: Provider(e.Provider.Name), request: op.Request{Method: e.Method, Path: e.Pattern}}
 }
 
 // withParams drafts a call whose input is its body.
-func withParams[P interface{ appendJSON([]byte) ([]byte, error) }](e *op.Endpoint, params P) *draft {
+func withParams[P interface{ appendJSON([]byte) ([]byte, error) }](e *op.Endpoint, params P) draft {
 	d := newDraft(e)
 	d.request.Body, d.err = params.appendJSON(nil)
 	return d
 }
 
 // withID drafts a call whose only input is the ID in its path.
-func withID(e *op.Endpoint, id string) *draft {
+func withID(e *op.Endpoint, id string) draft {
 	d := newDraft(e)
 	d.request.Path, d.err = e.Path(id)
 	return d
@@ -50,7 +50,7 @@ func withID(e *op.Endpoint, id string) *draft {
 // call is a frozen draft: the key, the bytes and the limits that every attempt uses.
 type call struct {
 	op.Call
-	draft    *draft
+	draft    draft
 	client   *Client
 	account  *account
 	endpoint *op.Endpoint
@@ -72,7 +72,7 @@ type ending struct {
 }
 
 // run is the whole life of a call.
-func (c *Client) run(ctx context.Context, d *draft, opts []CallOption) *ending {
+func (c *Client) run(ctx context.Context, d draft, opts []CallOption) *ending {
 	frozen, err := c.freeze(ctx, d, opts)
 	ctx = frozen.observeStart(ctx)
 	var keys credentials
@@ -115,7 +115,7 @@ func (c *call) runUnrecorded(ctx context.Context, keys credentials) *ending {
 }
 
 // freeze returns a call even with an error, to name it by.
-func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call, error) {
+func (c *Client) freeze(ctx context.Context, d draft, opts []CallOption) (call, error) {
 	var o callOptions
 	if len(opts) > 0 {
 		o = applyOptions(opts)
@@ -124,7 +124,7 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 		r := d.stored.Record
 		o.key, o.hasKey, o.group = r.Key, true, Group(r.Group)
 	}
-	frozen := &call{draft: d, client: c, started: time.Now(), Call: op.Call{
+	frozen := call{draft: d, client: c, started: time.Now(), Call: op.Call{
 		Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
 		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy,
 	}}
@@ -186,11 +186,14 @@ func (c *call) job(ctx context.Context, keys credentials, session *ledger.Sessio
 		APIKey:       keys.keys[0],
 		Secrets:      keys.keys,
 		Policy:       send.Policy(c.policy),
+		Started:      c.started,
 		Expiry:       c.started.Add(op.KeyLifetime),
 		SendBy:       c.SendBy,
 		GiveWayAfter: c.draft.giveWayAfter,
 		Decode:       c.draft.decode,
-		Observe:      c.attemptObserver(ctx, keys),
+	}
+	if c.client.observed() {
+		job.Observe = c.attemptObserver(ctx, keys)
 	}
 	if session != nil {
 		r, now := session.Record(), time.Now()

@@ -85,22 +85,19 @@ func (c *call) observeStart(ctx context.Context) context.Context {
 	return ctx
 }
 
-// attemptObserver is nil if nobody listens.
 func (c *call) attemptObserver(ctx context.Context, keys credentials) func(*send.Report, time.Duration, bool, time.Duration) {
-	if !c.client.observed() {
-		return nil
-	}
+	client, host, req, attempt := c.client, c.account.host, c.Request, c.event(EventAttempt)
 	return func(report *send.Report, took time.Duration, again bool, wait time.Duration) {
-		if c.client.hook == nil && !again {
+		if client.hook == nil && !again {
 			return
 		}
-		reply, e := &report.Reply, c.event(EventAttempt)
-		e.URL, e.Attempt, e.Duration, e.Retry, e.Wait = c.account.host.URL(c.Request), report.Attempts, took, again, wait
+		reply, e := &report.Reply, attempt
+		e.URL, e.Attempt, e.Duration, e.Retry, e.Wait = host.URL(req), report.Attempts, took, again, wait
 		e.StatusCode, e.RequestID, e.Replayed, e.Err = reply.Status, reply.RequestID, reply.Replayed, keys.clean(reply.Err)
 		if reply.Failure != nil {
 			e.Err, e.RequestID = newAPIError(reply.Failure, nil, nil), reply.Failure.RequestID
 		}
-		c.client.emit(ctx, e)
+		client.emit(ctx, e)
 	}
 }
 

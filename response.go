@@ -123,7 +123,7 @@ type resultOf[T any] interface {
 }
 
 // invoke makes a call whose result is a T.
-func invoke[T any, R resultOf[T]](ctx context.Context, client *Client, d *draft, opts []CallOption) (*T, error) {
+func invoke[T any, R resultOf[T]](ctx context.Context, client *Client, d draft, opts []CallOption) (*T, error) {
 	d.decode = decodeNew[T, R]
 	end := client.run(ctx, d, opts)
 	if end.err != nil {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -69,7 +70,7 @@ func (j *Job) attempt(parent context.Context, req *http.Request, w *wire, deadli
 	// With a Body and no GetBody, net/http cannot send a request again by itself. On
 	// HTTP/2 even an empty Body is announced, so there an unkeyed request has none.
 	req = req.WithContext(httptrace.WithClientTrace(ctx, &w.trace))
-	req.Body = http.NoBody
+	req.Header, req.Body = j.header(), http.NoBody
 	if len(j.Request.Body) > 0 || j.Key != "" || j.Host.protocol.Load() == 1 {
 		w.body.Reset(j.Request.Body)
 		req.Body, req.ContentLength = &w.body, int64(len(j.Request.Body))
@@ -92,7 +93,7 @@ func (j *Job) attempt(parent context.Context, req *http.Request, w *wire, deadli
 		reply.Status, reply.Header = resp.StatusCode, resp.Header
 		reply.RequestID = body.Clip(j.Secrets.Text(cmp.Or(first(resp.Header, "Request-Id"), first(resp.Header, "X-Request-Id"))))
 		reply.Replayed = j.Key != "" && strings.EqualFold(first(resp.Header, j.Endpoint.Provider.ReplayHeader), "true")
-		reply.RetryAfter = retryAfter(resp.Header, time.Now())
+		reply.RetryAfter = retryAfter(resp.Header, time.Now)
 		reply.Body, err = readBody(resp)
 	}
 	reply.Resent, reply.reused = w.connections.Load() > 1, w.reused.Load()
@@ -108,6 +109,20 @@ func (j *Job) attempt(parent context.Context, req *http.Request, w *wire, deadli
 	w.answer.Reset(reply.Body)
 	resp.Body = &w.answer
 	return resp, j.interpret(reply)
+}
+
+func (j *Job) header() http.Header {
+	p := j.Endpoint.Provider
+	values := []string{p.AuthPrefix + j.APIKey, "application/json", j.Key}
+	header := http.Header{p.AuthHeader: values[0:1:1]}
+	if len(j.Request.Body) > 0 {
+		header["Content-Type"] = values[1:2:2]
+	}
+	if j.Key != "" {
+		header["Idempotency-Key"] = values[2:3:3]
+	}
+	maps.Copy(header, j.Host.Header)
+	return header
 }
 
 func incurable(err error) bool {

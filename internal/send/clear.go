@@ -112,7 +112,7 @@ func (l *loop) refresh(ctx context.Context) error {
 // deadline, and so make the outcome unknown. A wait is planned with time to spare.
 func (l *loop) lastStart(spare bool) time.Time {
 	usual, slowest := l.pacer.answerTimes()
-	allowed := l.Deadline.Sub(l.began)
+	allowed := l.Deadline.Sub(l.Started)
 	needed := usual
 	if l.Attempts == 0 && usual >= allowed {
 		needed = 0 // the caller chose to give it so little

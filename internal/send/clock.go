@@ -43,7 +43,7 @@ func ContextErr(ctx context.Context) error {
 
 // retryAfter reads the header's seconds or date, giving 0 for anything else. A date
 // is read against the answer's own, since the clocks may differ.
-func retryAfter(header http.Header, now time.Time) time.Duration {
+func retryAfter(header http.Header, now func() time.Time) time.Duration {
 	value := strings.TrimSpace(first(header, "Retry-After"))
 	if value == "" {
 		return 0
@@ -56,10 +56,11 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 	if err != nil {
 		return 0
 	}
-	if answered, err := http.ParseTime(first(header, "Date")); err == nil {
-		now = answered
+	answered, err := http.ParseTime(first(header, "Date"))
+	if err != nil {
+		answered = now()
 	}
-	return min(max(date.Sub(now), 0), op.ProviderMemory)
+	return min(max(date.Sub(answered), 0), op.ProviderMemory)
 }
 
 // first is Header.Get for a name that is already canonical.

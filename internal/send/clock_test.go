@@ -39,7 +39,7 @@ func TestRetryAfter(t *testing.T) {
 		"Fri, 01 Jan 2027 03:04:35 GMT": 0,
 		"":                              0, "-1": 0, "soon": 0, "NaN": 0,
 	} {
-		assert.Equal(t, want, retryAfter(http.Header{"Retry-After": {value}}, now), value)
+		assert.Equal(t, want, retryAfter(http.Header{"Retry-After": {value}}, func() time.Time { return now }), value)
 	}
 }
 
@@ -48,7 +48,7 @@ func FuzzRetryAfter(f *testing.F) {
 		f.Add(value)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		wait := retryAfter(http.Header{"Retry-After": {value}}, time.Now())
+		wait := retryAfter(http.Header{"Retry-After": {value}}, time.Now)
 		require.True(t, wait >= 0 && wait <= 24*time.Hour, wait)
 	})
 }

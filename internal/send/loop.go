@@ -3,7 +3,6 @@ package send
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -34,6 +33,7 @@ type Job struct {
 	Secrets   body.Redactor
 	Policy    Policy
 
+	Started  time.Time
 	Deadline time.Time // no request outlasts it
 	Expiry   time.Time // the end of the key's lifetime; not before Deadline
 	SendBy   time.Time // unless zero, no request starts from then on
@@ -87,13 +87,12 @@ type loop struct {
 	client  http.Client
 	backoff *backoff.ExponentialBackOff // made at the first retry
 	wire    *wire                       // of the attempt that is cleared to start
-	began   time.Time                   // of the call's wait for its first turn
 	wait    time.Duration
 }
 
 // Run makes attempts until one settles the call or a limit is reached.
 func Run(ctx context.Context, job *Job) *Report {
-	l := &loop{Job: job, ctx: ctx, pacer: job.Host.pacers[job.Endpoint.Kind], began: time.Now()}
+	l := &loop{Job: job, ctx: ctx, pacer: job.Host.pacers[job.Endpoint.Kind]}
 	err := l.clear(ctx)
 	if err == nil {
 		err = l.retry()
@@ -144,20 +143,11 @@ func (l *loop) retry() (stopped error) {
 
 func followNone(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// request has no body, so that it gets no GetBody: each attempt attaches the bytes.
+// request has no body, so that it gets no GetBody. Each attempt attaches the bytes,
+// and headers of its own, which a transport may keep or change.
 func (l *loop) request(ctx context.Context) *http.Request {
-	p := l.Endpoint.Provider
-	header := make(http.Header, 4)
-	maps.Copy(header, l.Host.Header)
-	header[p.AuthHeader] = []string{p.AuthPrefix + l.APIKey}
-	if len(l.Request.Body) > 0 {
-		header["Content-Type"] = []string{"application/json"}
-	}
-	if l.Key != "" {
-		header["Idempotency-Key"] = []string{l.Key}
-	}
 	u := l.Host.url(l.Request.Path)
-	req := http.Request{Method: l.Request.Method, URL: u, Host: u.Host, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: header}
+	req := http.Request{Method: l.Request.Method, URL: u, Host: u.Host, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{}}
 	return req.WithContext(ctx)
 }
 
