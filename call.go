@@ -3,7 +3,6 @@ package payonce
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -29,19 +28,19 @@ type draft struct {
 	giveWayAfter time.Duration
 }
 
-func newDraft(e *op.Endpoint) draft {
-	return draft{provider: Provider(e.Provider.Name), request: op.Request{Method: e.Method, Path: e.Pattern}}
+func newDraft(e *op.Endpoint) *draft {
+	return &draft{provider: Provider(e.Provider.Name), request: op.Request{Method: e.Method, Path: e.Pattern}}
 }
 
 // withParams drafts a call whose input is its body.
-func withParams[P interface{ appendJSON([]byte) ([]byte, error) }](e *op.Endpoint, params P) draft {
+func withParams[P interface{ appendJSON([]byte) ([]byte, error) }](e *op.Endpoint, params P) *draft {
 	d := newDraft(e)
 	d.request.Body, d.err = params.appendJSON(nil)
 	return d
 }
 
 // withID drafts a call whose only input is the ID in its path.
-func withID(e *op.Endpoint, id string) draft {
+func withID(e *op.Endpoint, id string) *draft {
 	d := newDraft(e)
 	d.request.Path, d.err = e.Path(id)
 	return d
@@ -50,7 +49,7 @@ func withID(e *op.Endpoint, id string) draft {
 // call is a frozen draft: the key, the bytes and the limits that every attempt uses.
 type call struct {
 	op.Call
-	draft    draft
+	draft    *draft
 	client   *Client
 	account  *account
 	endpoint *op.Endpoint
@@ -59,63 +58,25 @@ type call struct {
 	started  time.Time
 }
 
-// ending is how a call ended.
-type ending struct {
-	response Response
-	result   any // decoded from this call's own answer, if it got one
-	err      *Error
-
-	claim    op.Outcome
-	record   *op.Record // as last seen; not to be trusted after storeErr
-	storeErr error
-	gaveWay  bool
-}
-
-// run is the whole life of a call.
-func (c *Client) run(ctx context.Context, d draft, opts []CallOption) *ending {
+// run is the whole life of a call: freeze, admit, send until decided, sign off.
+//
+// Its steps pass pointers, since a call that waits in an outage keeps this stack.
+func (c *Client) run(ctx context.Context, d *draft, opts []CallOption) *ending {
 	frozen, err := c.freeze(ctx, d, opts)
 	ctx = frozen.observeStart(ctx)
-	var keys credentials
-	if err == nil {
-		keys, err = frozen.account.credentials(ctx)
+
+	admitted, end := frozen.admit(ctx, err)
+	if admitted != nil {
+		report := send.Run(ctx, admitted.job(ctx))
+		end = admitted.signOff(ctx, report)
 	}
 
-	var end *ending
-	switch {
-	case err != nil:
-		end = frozen.unsent(ctx, classOfUnsent(err), keys.clean(err))
-	case frozen.recordID == "":
-		end = frozen.runUnrecorded(ctx, keys)
-	default:
-		end = frozen.runRecorded(ctx, keys)
-	}
 	frozen.observeOutcome(ctx, end)
 	return end
 }
 
-func (c *call) runRecorded(ctx context.Context, keys credentials) *ending {
-	session, admission, err := c.admit(ctx, keys)
-	switch {
-	case err != nil:
-		end := c.unsent(ctx, classOfUnreadable(err), err)
-		end.storeErr = err
-		return end
-	case !admission.Admitted:
-		return c.deliver(admission.Outcome, new(send.Report), session.Record(), keys, nil)
-	}
-	report := send.Run(ctx, c.job(ctx, keys, session, admission.Ticket.Request))
-	outcome, err := session.SignOff(ctx, report.Storable(keys.keys))
-	return c.deliver(outcome, report, session.Record(), keys, err)
-}
-
-func (c *call) runUnrecorded(ctx context.Context, keys credentials) *ending {
-	report := send.Run(ctx, c.job(ctx, keys, nil, c.Request))
-	outcome := report.Conclude(c.account.provider, op.Rivals{None: c.Generated})
-	return c.deliver(outcome, report, nil, keys, nil)
-}
-
 // freeze returns a call even with an error, to name it by.
-func (c *Client) freeze(ctx context.Context, d draft, opts []CallOption) (call, error) {
+func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call, error) {
 	var o callOptions
 	if len(opts) > 0 {
 		o = applyOptions(opts)
@@ -124,7 +85,7 @@ func (c *Client) freeze(ctx context.Context, d draft, opts []CallOption) (call, 
 		r := d.stored.Record
 		o.key, o.hasKey, o.group = r.Key, true, Group(r.Group)
 	}
-	frozen := call{draft: d, client: c, started: time.Now(), Call: op.Call{
+	frozen := &call{draft: d, client: c, started: time.Now(), Call: op.Call{
 		Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
 		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy,
 	}}
@@ -161,123 +122,89 @@ func (c *Client) freeze(ctx context.Context, d draft, opts []CallOption) (call, 
 	return frozen, nil
 }
 
-// admit durably enters the call as a sender of its record, if it may send.
-func (c *call) admit(ctx context.Context, keys credentials) (*ledger.Session, op.Admission, error) {
-	l := keys.view(c.account.ledger)
+// sender is a call that has its API keys and, with a KeyStore, its record.
+type sender struct {
+	*call
+	keys    credentials
+	session *ledger.Session // nil if the call is not recorded
+}
+
+// admit gets the API keys and durably enters the call as a sender of its record. If
+// the call may not send, it returns its ending instead.
+func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
+	if invalid != nil {
+		return nil, c.unsent(ctx, ErrInvalidRequest, credentials{}.clean(invalid))
+	}
+	keys, err := c.account.credentials(ctx)
+	if err != nil {
+		return nil, c.unsent(ctx, classOfUnsent(err), err)
+	}
+	if c.recordID == "" {
+		return &sender{call: c, keys: keys}, nil
+	}
+	return c.register(ctx, keys)
+}
+
+func (c *call) register(ctx context.Context, keys credentials) (*sender, *ending) {
+	l, made := keys.view(c.account.ledger), c.Call
+	made.Credentials, made.Live = keys.fingerprints, keys.live
 	from := l.Absent(c.recordID)
 	if c.draft.stored != nil {
 		if from = *c.draft.stored; !from.Record.VisibleTo(keys.live) {
-			return nil, op.Admission{}, ledger.ErrOtherEnvironment
+			return nil, c.unsent(ctx, ErrInvalidRequest, ledger.ErrOtherEnvironment)
 		}
 	}
-	made := c.Call
-	made.Credentials, made.Live = keys.fingerprints, keys.live
-	return l.Admit(ctx, from, made)
+
+	session, admission, err := l.Admit(ctx, from, made)
+	s := &sender{call: c, keys: keys, session: session}
+	switch {
+	case err != nil:
+		end := c.unsent(ctx, classOfUnreadable(err), err)
+		end.storeErr = err
+		return nil, end
+	case !admission.Admitted:
+		return nil, s.deliver(admission.Outcome, new(send.Report), nil)
+	}
+	return s, nil
 }
 
-// job describes the sending of req, which with a session is the stored request.
-func (c *call) job(ctx context.Context, keys credentials, session *ledger.Session, req op.Request) *send.Job {
+// job describes the attempts. With a record, it is the record's bytes, API key and
+// limits that count.
+func (s *sender) job(ctx context.Context) *send.Job {
 	job := &send.Job{
-		Host:         c.account.host,
-		Endpoint:     c.account.provider.Endpoint(req),
-		Request:      req,
-		Key:          c.Key,
-		Generated:    c.Generated,
-		APIKey:       keys.keys[0],
-		Secrets:      keys.keys,
-		Policy:       send.Policy(c.policy),
-		Started:      c.started,
-		Expiry:       c.started.Add(op.KeyLifetime),
-		SendBy:       c.SendBy,
-		GiveWayAfter: c.draft.giveWayAfter,
-		Decode:       c.draft.decode,
+		Host:         s.account.host,
+		Endpoint:     s.endpoint,
+		Request:      s.Request,
+		Key:          s.Key,
+		Generated:    s.Generated,
+		APIKey:       s.keys.keys[0],
+		Secrets:      s.keys.keys,
+		Policy:       send.Policy(s.policy),
+		Started:      s.started,
+		Expiry:       s.started.Add(op.KeyLifetime),
+		SendBy:       s.SendBy,
+		GiveWayAfter: s.draft.giveWayAfter,
+		Decode:       s.draft.decode,
 	}
-	if c.client.observed() {
-		job.Observe = c.attemptObserver(ctx, keys)
+	if s.client.observed() {
+		job.Observe = func(report *send.Report, took time.Duration, again bool, wait time.Duration) {
+			s.observeAttempt(ctx, report, took, again, wait)
+		}
 	}
-	if session != nil {
-		r, now := session.Record(), time.Now()
-		job.Watch, job.APIKey, job.SendBy = session, keys.keyFor(r), r.SendBy
+	if s.session != nil {
+		r, now := s.session.Record(), time.Now()
+		job.Watch, job.Request, job.Endpoint, job.APIKey, job.SendBy = s.session, r.Request(), r.Endpoint(), s.keys.keyFor(r), r.SendBy
 		job.Expiry = op.Earlier(job.Expiry, now.Add(r.Expiry().Sub(now))) // on both clocks
 	}
-	job.Deadline = op.Earlier(c.Deadline, job.Expiry)
+	job.Deadline = op.Earlier(s.Deadline, job.Expiry)
 	return job
 }
 
-// deliver builds the response or the error.
-func (c *call) deliver(out op.Outcome, report *send.Report, r *op.Record, keys credentials, storeErr error) *ending {
-	end := &ending{claim: out, record: r, storeErr: storeErr, gaveWay: report.GaveWay}
-	switch {
-	case out.Claim != op.Succeeded:
-		end.err = c.failure(out, report, r, keys, storeErr)
-		return end
-	case out.Stored:
-		end.response = storedResponse(*r)
-	default:
-		reply := &report.Reply
-		end.result, end.response = reply.Result, Response{
-			Key:        c.Key,
-			RecordID:   c.recordID,
-			Replayed:   reply.Replayed,
-			RequestID:  reply.RequestID,
-			StatusCode: reply.Status,
-			Header:     reply.Header,
-			Raw:        reply.Body,
-			resourceID: reply.ResourceID,
-			secret:     reply.Secret,
-		}
+// signOff weighs the attempts against what is known of other calls, and records that.
+func (s *sender) signOff(ctx context.Context, report *send.Report) *ending {
+	if s.session == nil {
+		return s.deliver(report.Conclude(s.account.provider, op.Rivals{None: s.Generated}), report, nil)
 	}
-	if end.response.Attempts = report.Attempts; r != nil {
-		end.response.FirstSend = r.FirstSend
-	}
-	if c.endpoint.Batch && end.response.batchSize == 0 {
-		end.response.batchSize = batchSize(c.Request)
-	}
-	return end
-}
-
-func (c *call) failure(out op.Outcome, report *send.Report, r *op.Record, keys credentials, storeErr error) *Error {
-	answer := newAPIError(report.Failure, report.FailureHeader, report.FailureBody)
-	if out.Stored && r.Failure != nil {
-		answer = storedAPIError(*r)
-	}
-	lastErr, stopped := keys.clean(report.Reply.Err), keys.clean(report.Stopped)
-	if lastErr != nil && stopped != nil && lastErr.Error() == stopped.Error() {
-		stopped = nil // it is said already
-	}
-
-	class, why := classOf(out, c.draft.provider, c.Key)
-	if c.Key == "" {
-		class, why = errFailed, nil
-		if report.Verdict == op.NotSent || report.Next(c.account.provider, false) == op.Retry {
-			class = errFailedForNow
-		}
-	}
-	e := c.newError(class, why, answer.orNil(), lastErr, storeErr, stopped)
-	e.Attempts, e.RetryAfter = report.Attempts, report.RetryAfter
-	return e
-}
-
-// unsent ends a call that failed before it could be admitted.
-func (c *call) unsent(ctx context.Context, class, cause error) *ending {
-	var ctxErr error
-	if errors.Is(class, ErrOutcomeUnknown) {
-		if !errors.Is(cause, ctx.Err()) || context.Cause(ctx) != ctx.Err() { //nolint:errorlint // only the very same error adds nothing
-			ctxErr = send.ContextErr(ctx)
-		}
-		switch {
-		case c.Key == "":
-			class = errFailedForNow
-		case c.Generated:
-			// A write may have landed, but the SDK never sends such a record unasked.
-			class = ErrNotExecuted
-		}
-	}
-	return &ending{err: c.newError(class, cause, ctxErr)}
-}
-
-func (c *call) newError(class error, causes ...error) *Error {
-	e := newError(c.Request, c.Key, c.recordID, class, causes...)
-	e.shortMemory = c.Key != "" && !c.Generated && !c.client.durable && !errors.Is(class, ErrInvalidRequest)
-	return e
+	outcome, err := s.session.SignOff(ctx, report.Storable(s.keys.keys))
+	return s.deliver(outcome, report, err)
 }

@@ -176,8 +176,8 @@ func (c *Client) Do(ctx context.Context, req Request, opts ...CallOption) (*Resp
 	return c.run(ctx, req.draft(), opts).plain()
 }
 
-func (r Request) draft() draft {
-	d := draft{provider: r.Provider, request: op.Request{Method: strings.ToUpper(r.Method)}, vouched: r.HonoursKeys}
+func (r Request) draft() *draft {
+	d := &draft{provider: r.Provider, request: op.Request{Method: strings.ToUpper(r.Method)}, vouched: r.HonoursKeys}
 	path, err := op.CanonicalPath(r.Path)
 	d.request.Path = path
 	switch {

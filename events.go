@@ -85,20 +85,17 @@ func (c *call) observeStart(ctx context.Context) context.Context {
 	return ctx
 }
 
-func (c *call) attemptObserver(ctx context.Context, keys credentials) func(*send.Report, time.Duration, bool, time.Duration) {
-	client, host, req, attempt := c.client, c.account.host, c.Request, c.event(EventAttempt)
-	return func(report *send.Report, took time.Duration, again bool, wait time.Duration) {
-		if client.hook == nil && !again {
-			return
-		}
-		reply, e := &report.Reply, attempt
-		e.URL, e.Attempt, e.Duration, e.Retry, e.Wait = host.URL(req), report.Attempts, took, again, wait
-		e.StatusCode, e.RequestID, e.Replayed, e.Err = reply.Status, reply.RequestID, reply.Replayed, keys.clean(reply.Err)
-		if reply.Failure != nil {
-			e.Err, e.RequestID = newAPIError(reply.Failure, nil, nil), reply.Failure.RequestID
-		}
-		client.emit(ctx, e)
+func (s *sender) observeAttempt(ctx context.Context, report *send.Report, took time.Duration, again bool, wait time.Duration) {
+	if s.client.hook == nil && !again {
+		return
 	}
+	reply, e := &report.Reply, s.event(EventAttempt)
+	e.URL, e.Attempt, e.Duration, e.Retry, e.Wait = s.account.host.URL(s.Request), report.Attempts, took, again, wait
+	e.StatusCode, e.RequestID, e.Replayed, e.Err = reply.Status, reply.RequestID, reply.Replayed, s.keys.clean(reply.Err)
+	if reply.Failure != nil {
+		e.Err, e.RequestID = newAPIError(reply.Failure, nil, nil), reply.Failure.RequestID
+	}
+	s.client.emit(ctx, e)
 }
 
 func (c *call) observeOutcome(ctx context.Context, end *ending) {

@@ -31,8 +31,8 @@ func (o Operations) Resume(ctx context.Context, recordID string, opts ...CallOpt
 	return o.client.run(ctx, storedDraft(s, op.ByResume), opts).plain()
 }
 
-func storedDraft(s ledger.Snapshot, origin op.Origin) draft {
-	return draft{provider: Provider(s.Record.Provider.Name), request: s.Record.Request(), origin: origin, stored: &s}
+func storedDraft(s ledger.Snapshot, origin op.Origin) *draft {
+	return &draft{provider: Provider(s.Record.Provider.Name), request: s.Record.Request(), origin: origin, stored: &s}
 }
 
 // ErrLeaveUnreported, returned by Recover's handler, leaves the outcome to be reported

@@ -123,7 +123,7 @@ type resultOf[T any] interface {
 }
 
 // invoke makes a call whose result is a T.
-func invoke[T any, R resultOf[T]](ctx context.Context, client *Client, d draft, opts []CallOption) (*T, error) {
+func invoke[T any, R resultOf[T]](ctx context.Context, client *Client, d *draft, opts []CallOption) (*T, error) {
 	d.decode = decodeNew[T, R]
 	end := client.run(ctx, d, opts)
 	if end.err != nil {
@@ -146,13 +146,4 @@ func decodeNew[T any, R resultOf[T]](data []byte) (result any, id string, ok boo
 		id = *field
 	}
 	return into, id, ok
-}
-
-// plain ends a call that has no typed result.
-func (end *ending) plain() (*Response, error) {
-	if end.err != nil {
-		return nil, end.err
-	}
-	response := end.response
-	return &response, nil
 }

@@ -39,12 +39,12 @@ type Reply struct {
 // wire is the state that one attempt lends to the transport, which may go on using
 // it after the attempt has ended.
 type wire struct {
-	slot         slot
-	trace        httptrace.ClientTrace
-	askedToDial  atomic.Bool
-	reused       atomic.Bool
-	connections  atomic.Int32
-	body, answer bytesBody
+	slot        slot
+	trace       httptrace.ClientTrace
+	askedToDial atomic.Bool
+	reused      atomic.Bool
+	connections atomic.Int32
+	body        bytesBody
 }
 
 type bytesBody struct{ bytes.Reader }
@@ -52,9 +52,11 @@ type bytesBody struct{ bytes.Reader }
 func (*bytesBody) Close() error { return nil }
 
 // attempt sends the request once, with the frozen bytes, and reads the whole answer.
-func (j *Job) attempt(parent context.Context, req *http.Request, w *wire, deadline time.Time, afterTimeout bool) (*http.Response, Reply) {
+func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, deadline time.Time, afterTimeout bool) (*http.Response, Reply) {
 	ctx, cancel := context.WithDeadline(parent, deadline)
 	defer cancel()
+	w := &wire{slot: slot{from: j.Host.connecting}}
+	w.slot.held.Store(hasSlot)
 	defer w.slot.release()
 
 	// An error's type never shows that nothing was sent, and a transport may ignore
@@ -106,8 +108,10 @@ func (j *Job) attempt(parent context.Context, req *http.Request, w *wire, deadli
 		reply.Err, reply.Lost, reply.Incurable, reply.timedOut = err, true, incurable(err), ctx.Err() != nil
 		return nil, reply
 	}
-	w.answer.Reset(reply.Body)
-	resp.Body = &w.answer
+	// The answer is kept during the wait that follows, so it lets go of the attempt.
+	whole := new(bytesBody)
+	whole.Reset(reply.Body)
+	resp.Body, resp.Request = whole, nil
 	return resp, j.interpret(reply)
 }
 

@@ -17,7 +17,6 @@ var errSlowStore = errors.New("the KeyStore takes over a second to read, so a ho
 // clear waits until an attempt may start: for the endpoint's turn, the merchant's
 // limiter, a connection and a fresh look at the record. None of that is a send.
 func (l *loop) clear(ctx context.Context) error {
-	l.wire = &wire{slot: slot{from: l.Host.connecting}}
 	last := op.Earlier(l.Deadline, l.SendBy)
 	if l.Attempts > 0 || l.Host.Limiter != nil || l.pacer.pausedFor() > 0 {
 		if err := l.awaitTurn(ctx); err != nil {
@@ -48,7 +47,7 @@ func (l *loop) clear(ctx context.Context) error {
 		case l.Watch.Fresh(now):
 			return nil
 		}
-		if l.wire.slot.release(); err != nil {
+		if l.returnSlot(); err != nil {
 			return err
 		}
 		if err := l.refresh(ctx); err != nil {
@@ -82,7 +81,7 @@ func (l *loop) awaitTurn(ctx context.Context) error {
 }
 
 func (l *loop) takeSlot(ctx context.Context, last time.Time) error {
-	if !l.Host.gated() {
+	if l.hasSlot = false; !l.Host.gated() {
 		return nil
 	}
 	select {
@@ -96,10 +95,17 @@ func (l *loop) takeSlot(ctx context.Context, last time.Time) error {
 			return errWaitEnded
 		}
 	}
-	if l.wire.slot.held.Store(true); !l.Host.gated() {
-		l.wire.slot.release() // the host turned out to speak HTTP/1.1
+	if l.hasSlot = true; !l.Host.gated() {
+		l.returnSlot() // the host turned out to speak HTTP/1.1
 	}
 	return nil
+}
+
+func (l *loop) returnSlot() {
+	if l.hasSlot {
+		<-l.Host.connecting
+		l.hasSlot = false
+	}
 }
 
 func (l *loop) refresh(ctx context.Context) error {

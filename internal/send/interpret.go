@@ -69,12 +69,21 @@ func (r Reply) scrubbed(secrets body.Redactor) Reply {
 	return r
 }
 
+// scrubbedHeader copies the header only if it has a secret.
 func scrubbedHeader(h http.Header, secrets body.Redactor) http.Header {
-	clean := h.Clone()
-	for _, values := range clean {
+	var clean http.Header
+	for name, values := range h {
 		for i, value := range values {
-			values[i] = secrets.Text(value)
+			if text := secrets.Text(value); text != value {
+				if clean == nil {
+					clean = h.Clone()
+				}
+				clean[name][i] = text
+			}
 		}
+	}
+	if clean == nil {
+		return h
 	}
 	return clean
 }

@@ -86,7 +86,7 @@ type loop struct {
 	retrier retryablehttp.Client
 	client  http.Client
 	backoff *backoff.ExponentialBackOff // made at the first retry
-	wire    *wire                       // of the attempt that is cleared to start
+	hasSlot bool                        // the attempt that is cleared to start has one of the host's
 	wait    time.Duration
 }
 
@@ -155,7 +155,7 @@ func (l *loop) request(ctx context.Context) *http.Request {
 // CloseIdleConnections, so a call that fails leaves the shared pool alone.
 func (l *loop) RoundTrip(req *http.Request) (*http.Response, error) {
 	now := time.Now()
-	resp, reply := l.attempt(l.ctx, req, l.wire, op.Earlier(now.Add(l.Policy.AttemptTimeout), l.Deadline), l.Reply.timedOut)
+	resp, reply := l.attempt(l.ctx, req, l.hasSlot, op.Earlier(now.Add(l.Policy.AttemptTimeout), l.Deadline), l.Reply.timedOut)
 	l.add(&reply, now)
 	return resp, reply.Err
 }
