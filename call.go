@@ -179,7 +179,7 @@ func (s *sender) job(ctx context.Context) *send.Job {
 		Generated:    s.Generated,
 		APIKey:       s.keys.keys[0],
 		Secrets:      s.keys.keys,
-		Policy:       send.Policy(s.policy),
+		Policy:       (*send.Policy)(&s.policy),
 		Started:      s.started,
 		Expiry:       s.started.Add(op.KeyLifetime),
 		SendBy:       s.SendBy,

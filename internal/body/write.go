@@ -29,7 +29,7 @@ type Object struct {
 
 // Open starts an object at the end of buf.
 func Open(buf []byte, extra map[string]any) Object {
-	const usualSize = 160
+	const usualSize = 128
 	if buf == nil {
 		buf = make([]byte, 0, usualSize)
 	}

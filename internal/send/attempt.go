@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -145,15 +146,27 @@ func readBody(resp *http.Response) ([]byte, error) {
 	if resp.ContentLength > body.MaxSize {
 		return nil, errAnswerTooLarge
 	}
-	data, err := io.ReadAll(io.LimitReader(source, body.MaxSize+1))
-	if err == nil && int64(len(data)) < resp.ContentLength {
-		err = io.ErrUnexpectedEOF
+	// io.ReadAll would take 512 bytes for every answer, which shows in a call's time and
+	// in what a waiting call holds. The length is only a hint: a Transport may change it.
+	data := make([]byte, 0, max(resp.ContentLength, 127)+1)
+	var err error
+	for err == nil && len(data) <= body.MaxSize {
+		var n int
+		data = slices.Grow(data, 1)
+		n, err = source.Read(data[len(data):cap(data)])
+		data = data[:len(data)+n]
 	}
 	switch {
 	case len(data) > body.MaxSize:
 		return nil, errAnswerTooLarge
-	case err != nil:
-		return nil, fmt.Errorf("the HTTP %d answer was cut off: %w", resp.StatusCode, err)
+	case err != io.EOF: //nolint:errorlint // a Reader ends with EOF itself
+		return nil, cutOff(resp, err)
+	case int64(len(data)) < resp.ContentLength:
+		return nil, cutOff(resp, io.ErrUnexpectedEOF)
 	}
 	return body.WithoutBOM(data), nil
+}
+
+func cutOff(resp *http.Response, cause error) error {
+	return fmt.Errorf("the HTTP %d answer was cut off: %w", resp.StatusCode, cause)
 }

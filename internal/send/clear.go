@@ -58,21 +58,19 @@ func (l *loop) clear(ctx context.Context) error {
 
 func (l *loop) awaitTurn(ctx context.Context) error {
 	last := l.lastStart(true)
-	ctx, cancel := context.WithDeadline(ctx, last)
-	defer cancel()
-	want := turn{
-		paced:    l.Verdict == op.Transient,
-		urgent:   l.MayHaveRun,
-		mayProbe: l.Reply.RetryAfter == 0,
-	}
-	err := l.pacer.await(ctx, want)
-	if err == nil && l.Host.Limiter != nil {
-		if err = l.Host.Limiter.Wait(ctx); err != nil && ctx.Err() == nil {
+	want := turn{paced: l.Verdict == op.Transient, urgent: l.MayHaveRun, mayProbe: l.Reply.RetryAfter == 0}
+	given := l.pacer.await(ctx, want, last)
+	if given && l.Host.Limiter != nil {
+		ctx, cancel := context.WithDeadline(ctx, last)
+		defer cancel()
+		err := l.Host.Limiter.Wait(ctx)
+		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("the Limiter: %w", err)
 		}
+		given = err == nil
 	}
 	switch {
-	case err == nil:
+	case given:
 		return nil
 	case Reached(time.Now(), last):
 		return errOutOfTime

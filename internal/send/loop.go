@@ -31,7 +31,7 @@ type Job struct {
 	Generated bool
 	APIKey    string
 	Secrets   body.Redactor
-	Policy    Policy
+	Policy    *Policy
 
 	Started  time.Time
 	Deadline time.Time // no request outlasts it

@@ -54,12 +54,12 @@ type waiter struct {
 	place *list.Element // nil once it has left the queue
 }
 
-// await returns when the attempt may start, or the context has ended.
-func (p *pacer) await(ctx context.Context, t turn) error {
+// await reports whether the attempt may start, before a time and the context's end.
+func (p *pacer) await(ctx context.Context, t turn, until time.Time) bool {
 	p.mu.Lock()
 	if !t.paced && !time.Now().Before(p.pausedUntil) {
 		p.mu.Unlock()
-		return nil
+		return true
 	}
 	w := &waiter{turn: t, ready: make(chan struct{})}
 	w.place = p.queueOf(w).PushBack(w)
@@ -71,14 +71,15 @@ func (p *pacer) await(ctx context.Context, t turn) error {
 
 	select {
 	case <-w.ready:
-		return nil
+		return true
+	case <-time.After(time.Until(until)):
 	case <-ctx.Done():
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.remove(w)
-		p.release()
-		return ctx.Err()
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.remove(w)
+	p.release()
+	return false
 }
 
 // note learns from an attempt. Asked is its Retry-After, with jitter.
