@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/payout"
 )
 
 // Config configures the console. With the zero value it only reads.
@@ -40,14 +39,13 @@ const (
 type console struct {
 	Config
 	client *payonce.Client
-	orders *payout.Orders
 }
 
 // New returns the console's handler. Pages are told apart by their query and not
 // their path, so it can be mounted anywhere, with or without [http.StripPrefix].
 func New(client *payonce.Client, cfg Config) http.Handler {
 	cfg.Title = cmp.Or(cfg.Title, "payonce")
-	c := &console{Config: cfg, client: client, orders: payout.NewOrders(client)}
+	c := &console{Config: cfg, client: client}
 
 	guard := http.NewCrossOriginProtection()
 	guard.SetDenyHandler(c.handler(func(*visit) page {

@@ -8,11 +8,10 @@ import (
 	"github.com/payonce/payonce"
 )
 
-const (
-	pageSize = 50
-	// scanLimit is how many settled records one page looks through for its matches.
-	scanLimit = 20_000
-)
+const pageSize = 50
+
+// scanLimit is how many settled records one page looks through for its matches.
+var scanLimit = 20_000
 
 type listData struct {
 	View view

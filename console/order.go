@@ -3,7 +3,6 @@ package console
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -50,15 +49,17 @@ func (v *visit) order() page {
 	id, read := v.query.Get("id"), v.readGroup
 	if v.query.Get("page") == "order" {
 		id, read = explain.Trim(id), v.readOrder
+	} else if id == "" {
+		return badLink()
 	}
 	o, err := read(id)
 	if err == nil {
 		err = v.readWarnings(o, id)
 	}
 	switch {
-	case errors.Is(err, payonce.ErrInvalidRequest):
-		return page{template: "problem", status: http.StatusBadRequest, Heading: "That cannot be an order's ID", Tab: "orders",
-			Data: problemData{Advice: "Nothing was looked up or held. Go back and check what you typed.", Cause: err.Error()}}
+	case errors.Is(err, explain.ErrNoOrder):
+		return page{template: "problem", status: http.StatusBadRequest, Heading: "That order cannot be looked up", Tab: "orders",
+			Data: problemData{Advice: "Nothing was read or held. Check what you typed. If it is right, give an engineer the cause below.", Cause: err.Error()}}
 	case err != nil:
 		return v.failure(err)
 	}
@@ -86,26 +87,21 @@ func (v *visit) readWarnings(o *order, typed string) error {
 }
 
 func (v *visit) readOrder(id string) (*order, error) {
-	record, err := v.orders.Lookup(v.ctx, id)
-	if errors.Is(err, payonce.ErrNoRecord) {
-		record, err = &payout.Record{ID: id}, nil
-	}
+	record, err := explain.LookupOrder(v.ctx, v.client, id)
 	if err != nil {
 		return nil, err
 	}
+	orders := payout.NewOrders(v.client)
 	o := &order{
 		ID: record.ID, Link: link("order", "id", record.ID), Held: record.Held,
 		Rows: rowsOf(slices.Concat(record.Withdrawals, record.Checks)), History: explain.Decisions(record.Decisions),
-		decisions: record.Decisions, hold: v.orders.Hold, release: v.orders.Release,
+		decisions: record.Decisions, hold: orders.Hold, release: orders.Release,
 	}
 	o.Standing, o.Verdict, o.Grounds = explain.OrderVerdict(record, v.restore != nil)
 	return o, nil
 }
 
 func (v *visit) readGroup(name string) (*order, error) {
-	if name == "" {
-		return nil, fmt.Errorf("%w: the link names no group", payonce.ErrInvalidRequest)
-	}
 	ops := v.client.Operations
 	status, err := ops.GroupStatus(v.ctx, name)
 	if err != nil {

@@ -78,6 +78,31 @@ func TestListsPageThroughEachRecordOnce(t *testing.T) {
 	})
 }
 
+func TestALongListOffersToLookFurther(t *testing.T) {
+	console.SetScanLimit(t, 10)
+	run(t, func(s *shop) {
+		for i := range 19 {
+			s.withdraw(fmt.Sprint("p-", i), payoncetest.None)
+		}
+		s.pay("7")
+		first := s.get("?page=list&show=all&kind=check")
+		assert.Contains(s, first.text, "No match so far")
+		assert.Equal(s, []string{"7"}, names(first))
+	})
+}
+
+func TestAClientWithOneProviderCanSearch(t *testing.T) {
+	run(t, func(s *shop) {
+		s.withdraw("p-1", payoncetest.None)
+		client, err := payonce.New(payonce.Config{KeyStore: s.store, Aeses: s.sim.Config().Aeses})
+		require.NoError(s, err)
+		s.handler = console.New(client, console.Config{})
+		assert.Contains(s, s.search("p-1").text, "It went out.")
+		assert.Contains(s, s.search("wd_1").text, "It went out.")
+		assert.Contains(s, s.get("?page=order&id=7").text, "is not configured")
+	})
+}
+
 func TestEverydayPagesReadNoSettledRecords(t *testing.T) {
 	run(t, func(s *shop) {
 		s.park("parked", payoncetest.StoredErrorAfter)

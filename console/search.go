@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/internal/explain"
 )
 
@@ -25,7 +24,7 @@ func (v *visit) search() page {
 	}
 
 	o, err := v.readOrder(data.Text)
-	if err != nil && !errors.Is(err, payonce.ErrInvalidRequest) {
+	if err != nil && !errors.Is(err, explain.ErrNoOrder) {
 		return v.failure(err)
 	}
 	if data.MayBeOrder = err == nil; data.MayBeOrder && (len(o.Rows) > 0 || len(o.History) > 0) {

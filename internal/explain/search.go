@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/payout"
 )
 
 // ErrEmpty means that there was nothing to search, so finding nothing says nothing.
@@ -52,10 +51,10 @@ func byName(ctx context.Context, client *payonce.Client, text string) ([]payonce
 	if err != nil {
 		return nil, err
 	}
-	switch order, err := payout.NewOrders(client).Lookup(ctx, text); {
+	switch order, err := LookupOrder(ctx, client, text); {
 	case err == nil:
 		return slices.Concat(found, order.Withdrawals, order.Checks), nil
-	case errors.Is(err, payonce.ErrNoRecord), errors.Is(err, payonce.ErrInvalidRequest):
+	case errors.Is(err, ErrNoOrder):
 		return found, nil
 	default:
 		return nil, err
