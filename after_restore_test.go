@@ -20,7 +20,7 @@ func TestReplayedRefusalAfterARestore(t *testing.T) {
 		require.NoError(t, client.Operations.Restored(t.Context(), payonce.Note{By: "on-call"}))
 
 		_, err := client.Withdrawals.Create(t.Context(), payout, key)
-		requireKind(t, err, payonce.ErrOutcomeUnknown)
+		_ = requireKind(t, err, payonce.ErrOutcomeUnknown)
 	})
 }
 
