@@ -284,6 +284,29 @@ func TestNothingIsClaimedWithoutTheStore(t *testing.T) {
 	})
 }
 
+func TestAnUnreadableRecordGoesToReview(t *testing.T) {
+	withShop(t, func(s *shop) {
+		s.pay(payout.Paid, 1, 1)
+		r, _, err := s.store.Get(s.Context(), s.record().Withdrawals[0].RecordID)
+		require.NoError(s, err)
+		r.Version, r.Data = r.Version+1, []byte("damaged")
+		_, err = s.store.Swap(s.Context(), r)
+		require.NoError(s, err)
+		s.retry(payout.Review, 1, 1)
+	})
+}
+
+func TestASandboxPayoutIsNotTakenForALiveOne(t *testing.T) {
+	withShop(t, func(s *shop) {
+		s.pay(payout.Paid, 1, 1)
+		cfg := s.sim.Config()
+		cfg.KeyStore, cfg.Aeses.APIKey = s.store, ""
+		cfg.Aeses.APIKeys = func(context.Context) ([]string, error) { return []string{"sk_live_a"}, nil }
+		_, s.payer = newPayer(s.T, cfg, policy)
+		assert.ErrorIs(s, s.pay(payout.Review, 1, 1).Err, payonce.ErrInvalidRequest)
+	})
+}
+
 func TestPreviewOnlyReads(t *testing.T) {
 	withShop(t, func(s *shop) {
 		preview := func(want payout.State, isNew bool) {
