@@ -203,3 +203,24 @@ func TestStoreSQLiteWorkerGivesUpWithItsLastCaller(t *testing.T) {
 		assert.Zero(t, storeRows(t, rig.other))
 	})
 }
+
+func TestStoreSQLiteDeadlineCutsABusyTimeoutShort(t *testing.T) {
+	d := testdb.New(t, sqlstore.SQLite)
+	db := d.Open(t, "_pragma=busy_timeout(3600000)")
+	stores := []*sqlstore.Store{storeOn(t, db, d.Dialect), sqlstore.New(db, d.Dialect)}
+	d.DB.SetMaxOpenConns(1)
+	storeExec(t, d.DB, `BEGIN EXCLUSIVE`)
+	for _, store := range stores {
+		for _, call := range []func(context.Context) error{
+			func(ctx context.Context) error { _, err := store.Insert(ctx, storeRecord("a", 1, 1)); return err },
+			func(ctx context.Context) error { _, _, err := store.Get(ctx, "a"); return err },
+			store.Migrate,
+		} {
+			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+			assert.ErrorIs(t, call(ctx), context.DeadlineExceeded)
+			cancel()
+		}
+	}
+	storeExec(t, d.DB, `COMMIT`)
+	require.Eventually(t, func() bool { return db.Stats().InUse == 0 }, time.Minute, time.Millisecond)
+}

@@ -44,8 +44,7 @@ func (d Dialect) describe(durable bool) *dialect {
 type dialect struct {
 	name      string
 	newEngine func(*pool, *dialect) engine
-	// maxStalled is how many statements may run beyond the engine's width.
-	maxStalled int
+	pacing    pacing
 
 	// The statements for one record or page, with their arguments.
 	insert      string // id, version, label, data

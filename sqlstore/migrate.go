@@ -41,13 +41,14 @@ func (d *dialect) migrations() []string {
 // from many processes at once, and to run again after a crash. On an up-to-date
 // database it only reads. It refuses a schema made by a newer release.
 func (s *Store) Migrate(ctx context.Context) error {
-	return s.methodError(ctx, "migrate", s.migrate(ctx))
+	err := s.checkArguments()
+	if err == nil {
+		err = s.promptly(ctx, func() error { return s.migrate(ctx) })
+	}
+	return s.methodError(ctx, "migrate", err)
 }
 
 func (s *Store) migrate(ctx context.Context) error {
-	if err := s.checkArguments(); err != nil {
-		return err
-	}
 	if err := s.checkSettings(ctx); err != nil {
 		return err
 	}

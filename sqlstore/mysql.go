@@ -24,9 +24,9 @@ const (
 
 func mysqlDialect() *dialect {
 	d := &dialect{
-		name:       "mysql",
-		newEngine:  newServer,
-		maxStalled: maxServerStalled,
+		name:      "mysql",
+		newEngine: newServer,
+		pacing:    serverPacing,
 
 		// IGNORE would hide other errors, and under clientFoundRows ON
 		// DUPLICATE KEY counts one row whether or not it inserted.

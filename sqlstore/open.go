@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -30,26 +31,46 @@ func (s *Store) open(ctx context.Context) error {
 	if s.opened.Load() {
 		return s.recheck(ctx)
 	}
-	return s.opening.do(ctx, func() error {
-		if s.opened.Load() {
-			return nil
-		}
-		if err := s.checkSettings(ctx); err != nil {
-			return err
-		}
-		version, err := s.schemaVersion(ctx)
-		if err != nil {
-			return err
-		}
-		if want := len(s.dialect.migrations()); version < want {
-			return permanentf("the database has schema version %d and needs %d: call Store.Migrate first", version, want)
-		}
-		if err := s.prepare(ctx); err != nil {
-			return err
-		}
-		s.opened.Store(true)
-		return nil
+	return s.promptly(ctx, func() error {
+		return s.opening.do(ctx, func() error { return s.firstUse(ctx) })
 	})
+}
+
+func (s *Store) firstUse(ctx context.Context) error {
+	if s.opened.Load() {
+		return nil
+	}
+	if err := s.checkSettings(ctx); err != nil {
+		return err
+	}
+	version, err := s.schemaVersion(ctx)
+	if err != nil {
+		return err
+	}
+	if want := len(s.dialect.migrations()); version < want {
+		return permanentf("the database has schema version %d and needs %d: call Store.Migrate first", version, want)
+	}
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	s.opened.Store(true)
+	return nil
+}
+
+// promptly is f, except that it returns when ctx ends even if f is stuck in the
+// driver, as SQLite can be for the whole of a busy_timeout.
+func (s *Store) promptly(ctx context.Context, f func() error) error {
+	if s.dialect.pacing.endsWithContext {
+		return f()
+	}
+	done := make(chan error, 1)
+	go func() { done <- f() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return cmp.Or(s.engine.obstacle(), ctx.Err())
+	}
 }
 
 func (s *Store) prepare(ctx context.Context) error {
@@ -74,7 +95,7 @@ func (s *Store) prepare(ctx context.Context) error {
 func (s *Store) recheck(ctx context.Context) error {
 	now, due := time.Now(), s.nextCheck.Load()
 	if now.Unix() >= due && s.nextCheck.CompareAndSwap(due, now.Add(recheckEvery).Unix()) {
-		return s.checkSettings(ctx)
+		return s.promptly(ctx, func() error { return s.checkSettings(ctx) })
 	}
 	return ctx.Err()
 }

@@ -43,9 +43,9 @@ func postgresDialect(durable bool) *dialect {
 		LATERAL (` + selectRecord + `WHERE id = w.id OFFSET 0) AS r` + orStandby
 
 	return &dialect{
-		name:       "postgres",
-		newEngine:  newServer,
-		maxStalled: maxServerStalled,
+		name:      "postgres",
+		newEngine: newServer,
+		pacing:    serverPacing,
 
 		insert:  insertInto + `SELECT $1::text, $2::bigint, $3::text, $4::bytea WHERE ` + configured + ` ON CONFLICT (id) DO NOTHING`,
 		swap:    `UPDATE payonce_operations SET version = $1, label = $2, data = $3 WHERE id = $4 AND version = $5 AND ` + configured,

@@ -40,9 +40,9 @@ const (
 // request never joins a batch that has started, so a read sees every write that
 // ended before it was queued. An idle queue has no goroutine.
 type queue struct {
-	run        func(context.Context, []*request) // finishes each request
-	readWidth  func() int
-	maxStalled int
+	run       func(context.Context, []*request) // finishes each request
+	readWidth func() int
+	pacing
 
 	mu       sync.Mutex
 	lines    [lineCount]list.List
@@ -55,6 +55,15 @@ type queue struct {
 	crowded  int // for how many more batches to expect a crowd
 }
 
+// pacing is how a queue must treat a database's statements.
+type pacing struct {
+	// maxStalled is how many batches may start in the place of stalled ones.
+	maxStalled int
+	// endsWithContext is set if a statement stops when its context ends. A lone
+	// caller can then run its own, which saves waking a goroutine.
+	endsWithContext bool
+}
+
 // batch is a set of requests that run together.
 type batch struct {
 	requests []*request
@@ -64,15 +73,15 @@ type batch struct {
 	active   bool
 }
 
-func (q *queue) init(run func(context.Context, []*request), width func() int, maxStalled int) {
-	q.run, q.readWidth, q.maxStalled, q.width = run, width, maxStalled, 1
+func (q *queue) init(run func(context.Context, []*request), width func() int, p pacing) {
+	q.run, q.readWidth, q.pacing, q.width = run, width, p, 1
 }
 
 // do returns the result of one run of j, or an error as soon as ctx ends.
 func (q *queue) do(ctx context.Context, j job, at line) result {
 	r := &request{job: j, ctx: ctx}
 	q.mu.Lock()
-	if q.waiting == 0 && q.mayStart(1) {
+	if q.endsWithContext && q.waiting == 0 && q.mayStart(1) {
 		b := q.start([]*request{r})
 		q.mu.Unlock()
 		q.execute(ctx, b)

@@ -31,7 +31,7 @@ func newQueueRig(width, maxStalled int, takes time.Duration) *queueRig {
 		for _, r := range batch {
 			r.finish(result{outcome: won})
 		}
-	}, func() int { return width }, maxStalled)
+	}, func() int { return width }, pacing{maxStalled: maxStalled, endsWithContext: true})
 	rig.width = width
 	return rig
 }

@@ -11,11 +11,11 @@ const (
 	// maxServerWidth is the most reads, and the most writes, that run side by
 	// side. More would only make the batches smaller.
 	maxServerWidth = 8
-	// maxServerStalled is how many more may start in the place of stalled ones.
-	maxServerStalled = 4
 	// defaultIdleConns is how many idle connections database/sql keeps by default.
 	defaultIdleConns = 2
 )
+
+var serverPacing = pacing{maxStalled: 4, endsWithContext: true}
 
 var errReplica = errors.New("the server is a read-only replica, whose records may be out of date")
 

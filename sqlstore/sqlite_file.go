@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -19,8 +20,10 @@ type sqliteFile struct {
 	dialect *dialect
 
 	writing  gate
-	yielding yielding              // touched only by write, whose calls do not overlap
-	locked   atomic.Pointer[error] // set while a write waits for the lock
+	yielding yielding // touched only by write, whose calls do not overlap
+
+	// Each is set if the last statement of its sort found the database locked.
+	readLocked, writeLocked atomic.Pointer[error]
 }
 
 func newSQLiteFile(p *pool, d *dialect) engine {
@@ -32,41 +35,52 @@ func newSQLiteFile(p *pool, d *dialect) engine {
 func (f *sqliteFile) width() int { return 1 }
 
 func (f *sqliteFile) obstacle() error {
-	if err := f.locked.Load(); err != nil {
+	if err := cmp.Or(f.writeLocked.Load(), f.readLocked.Load()); err != nil {
 		return *err
 	}
 	return nil
+}
+
+// metLock reports whether an attempt found the database locked, and notes that in last.
+func (f *sqliteFile) metLock(ctx context.Context, err error, last *atomic.Pointer[error]) bool {
+	locked := f.dialect.contended.match(err)
+	if locked {
+		last.Store(&err)
+	} else if ctx.Err() == nil { // an attempt that was cut short says nothing new
+		last.Store(nil)
+	}
+	return locked
 }
 
 func (f *sqliteFile) read(ctx context.Context, query statement, scan func(*sql.Rows) error) error {
 	attempt := func() error { return queryRows(ctx, f.pool, query, scan) }
 	return f.dialect.retry(ctx, func() error {
 		err := attempt()
-		if f.dialect.contended.match(err) {
+		if f.metLock(ctx, err, &f.readLocked) {
 			// Outside WAL mode a commit shuts readers out, so go between two of ours.
-			return f.writing.do(ctx, attempt)
+			err = f.writing.do(ctx, attempt)
+			f.metLock(ctx, err, &f.readLocked)
 		}
 		return err
 	})
 }
 
 func (f *sqliteFile) write(ctx context.Context, batch []*request) error {
-	defer f.locked.Store(nil)
 	if pause := f.yielding.due(time.Now()); pause > 0 {
 		sleep(ctx, pause)
 	}
+	waited := false
 	return f.dialect.retry(ctx, func() error {
-		waited := f.locked.Load() != nil
-		if waited {
-			batch = withoutCancelled(batch)
-		}
 		start := time.Now()
 		err := f.writing.do(ctx, func() error {
-			return f.pool.withConn(ctx, func(conn *sql.Conn) error { return f.commit(ctx, conn, batch, waited) })
+			return f.pool.withConn(ctx, func(conn *sql.Conn) error {
+				if waited {
+					batch = withoutCancelled(batch)
+				}
+				return f.commit(ctx, conn, batch, waited)
+			})
 		})
-		if f.dialect.contended.match(err) {
-			f.locked.Store(&err)
-		} else {
+		if waited = f.metLock(ctx, err, &f.writeLocked); !waited {
 			f.yielding.held(start, time.Now())
 		}
 		return err
@@ -85,19 +99,20 @@ func withoutCancelled(batch []*request) []*request {
 }
 
 func (f *sqliteFile) commit(ctx context.Context, conn *sql.Conn, batch []*request, waited bool) error {
+	// No caller is held up by these statements, and a context that can end would
+	// cost the driver a goroutine for each.
+	endless := context.WithoutCancel(ctx)
 	// The pool may have opened this connection just now, and a pragma belongs to one.
-	if err := execAll(context.WithoutCancel(ctx), conn, f.dialect.beforeWrite); err != nil {
+	if err := execAll(endless, conn, f.dialect.beforeWrite); err != nil {
 		return err
 	}
 	// A lone write is quickest with no transaction around it, but only a
 	// transaction can wait for readers to leave.
 	if len(batch) == 1 && !waited {
-		return f.dialect.writeOne(ctx, conn, batch[0])
+		return f.dialect.writeOne(endless, conn, batch[0])
 	}
 	return transact(ctx, conn, f.dialect.begin, func(commit func() error) error {
-		// With the lock held these do not wait, and a context that can end
-		// would cost the driver a goroutine for each.
-		err := withStatements(conn, func(q querier) error { return f.dialect.writeMany(context.WithoutCancel(ctx), q, batch) })
+		err := withStatements(conn, func(q querier) error { return f.dialect.writeMany(endless, q, batch) })
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ type engine interface {
 	write(ctx context.Context, batch []*request) error
 	// width returns how many reads, and how many writes, may now run side by side.
 	width() int
-	// obstacle returns the error that is holding up every write, or nil.
+	// obstacle returns the error that is holding up every statement, or nil.
 	obstacle() error
 }
 
@@ -83,8 +83,8 @@ func New(db *sql.DB, d Dialect, opts ...Option) *Store {
 	}
 	if s.dialect = d.describe(s.durable); s.dialect != nil {
 		s.engine = s.dialect.newEngine(s.pool, s.dialect)
-		s.reads.init(s.readBatch, s.engine.width, s.dialect.maxStalled)
-		s.writes.init(s.commitBatch, s.engine.width, s.dialect.maxStalled)
+		s.reads.init(s.readBatch, s.engine.width, s.dialect.pacing)
+		s.writes.init(s.commitBatch, s.engine.width, s.dialect.pacing)
 	}
 	return s
 }
