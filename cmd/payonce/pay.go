@@ -48,8 +48,12 @@ func (a *app) payCommand() *cobra.Command {
 		Example: `  payonce pay march.csv --cleared clear --dry-run
   payonce pay march.csv --cleared clear --yes --rate 20 --report march-report.csv
   payonce pay march.csv --cleared clear --retry-rejected`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.pay(cmd.Context(), args[0], f) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New(`give one CSV file to pay; see "payonce pay --help"`)
+			}
+			return a.pay(cmd.Context(), args[0], f)
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.cleared, "cleared", nil, "a check `status` that allows a payout; repeat it for several (required)")
@@ -63,6 +67,7 @@ func (a *app) payCommand() *cobra.Command {
 	flags.StringVar((*string)(&f.file.Decimal), "decimal", "", "the amounts' decimal `mark`, point or comma, if the file does not show it")
 	flags.StringToStringVar(&f.file.Fields, "field", nil, "send a column, such as a memo, as a field of the withdrawal: `COLUMN=FIELD`")
 	flags.BoolVar(&f.file.ExactIDs, "exact-ids", false, "take IDs and tags that look rounded or reformatted as they stand")
+	flags.Lookup("field").DefValue = "" // or the help would show "[]"
 	return cmd
 }
 

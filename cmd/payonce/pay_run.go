@@ -50,9 +50,23 @@ func outcomeOf(res payout.Result) payfile.Outcome {
 	case res.State == payout.Pending && res.New:
 		o.State = stateNew
 	case res.Err != nil:
-		o.Detail = res.Err.Error()
+		o.Detail = whyUnpaid(res)
 	}
 	return o
+}
+
+// whyUnpaid words the usual causes for finance, and leaves the rest as they are.
+func whyUnpaid(res payout.Result) string {
+	var answer *payonce.APIError
+	switch {
+	case res.State == payout.Rejected && errors.Is(res.Err, payonce.ErrRejected) && errors.As(res.Err, &answer):
+		return fmt.Sprintf("Aeses refused it with %s: %s", answer.Code, answer.Message)
+	case res.State == payout.Blocked:
+		return fmt.Sprintf("Leeri's check %s has the status %s", res.CheckID, res.CheckStatus)
+	case errors.Is(res.Err, errPayStopped):
+		return errPayStopped.Error()
+	}
+	return res.Err.Error()
 }
 
 // preview reads how every order stands.
@@ -69,7 +83,7 @@ func (r *payRun) preview(ctx context.Context) error {
 		progress.update("Looking up order %d of %d", i+1, len(r.file.Rows))
 		readers.Go(func() error {
 			res, err := r.payer.Preview(reading, row.Order)
-			if err != nil {
+			if err != nil && !errors.Is(err, payonce.ErrNeedsReview) { // one damaged record stops only its order
 				return fmt.Errorf("looking up the order on line %d: %w", row.Line, err)
 			}
 			r.outcomes[i] = outcomeOf(res)

@@ -1,6 +1,8 @@
 package payfile
 
 import (
+	"database/sql"
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -56,6 +58,30 @@ func TestAPaidIDWithOtherDetailsIsLeftForReview(t *testing.T) {
 	assert.Contains(t, s.pay().exits(2), "other details")
 	assert.Equal(t, map[string]int{"review": 1}, s.states())
 	assert.Equal(t, 6, s.sim.Requests())
+}
+
+func TestADamagedRecordStopsOnlyItsOrder(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, header+"8,USDT,ethereum,0.25,0xb\n")
+	s.pay().exits(0)
+	db, err := sql.Open("sqlite", filepath.Join(s.dir, "shop.db"))
+	require.NoError(t, err)
+	_, err = db.Exec("UPDATE payonce_operations SET data = x'00' WHERE id LIKE '%withdrawal%'")
+	require.NoError(t, errors.Join(err, db.Close()))
+
+	s.write(three)
+	s.pay().exits(2)
+
+	assert.Equal(t, map[string]int{"paid": 2, "review": 1}, s.states())
+	assert.Len(t, s.withdrawals(), 3)
+}
+
+func TestASandboxPayoutIsNotReportedPaidToLiveKeys(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, three)
+	s.pay().exits(0)
+	s.env = append(s.env, "AESES_API_KEY=sk_live_aeses_key", "LEERI_API_KEY=sk_live_leeri_key")
+	assert.Contains(t, s.pay().exits(1), "live and test")
 }
 
 func TestWhatCannotRunSendsNothing(t *testing.T) {
@@ -125,6 +151,18 @@ func TestJSONGivesTotalsAndTheUnpaid(t *testing.T) {
 		`"unpaid":\[\{"id":"2","line":3,"state":"blocked",.*\}\n$`, p.stdout.String())
 	assert.NotContains(t, s.pay().exits(2), "\x1b")
 	s.reportMatchesEffects()
+}
+
+func TestTheReportSaysWhyAnOrderIsNotPaid(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, three)
+	s.sim.SetBalance("100")
+	s.sim.SetCheckStatus("0xb", "sanctioned")
+
+	assert.Contains(t, s.pay().exits(2), "--retry-rejected")
+
+	assert.Regexp(t, "^Aeses refused it with insufficient_funds", s.report()[0]["detail"])
+	assert.Regexp(t, "has the status sanctioned$", s.report()[1]["detail"])
 }
 
 func TestCtrlCWaitsForAnswersAndTheNextRunFinishes(t *testing.T) {

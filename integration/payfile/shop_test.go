@@ -16,6 +16,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
 
 	"github.com/payonce/payonce/payoncetest"
 )
@@ -39,18 +40,18 @@ func TestMain(m *testing.M) {
 
 // shop is a folder with orders.csv, a migrated database and a simulator.
 type shop struct {
-	testing.TB
+	*testing.T
 	sim *payoncetest.Simulator
 	dir string
 	env []string
 }
 
-func newShop(tb testing.TB, orders string) *shop { return newShopOn(tb, "shop.db", orders) }
+func newShop(t *testing.T, orders string) *shop { return newShopOn(t, "shop.db", orders) }
 
-func newShopOn(tb testing.TB, db, orders string) *shop {
-	s := &shop{TB: tb, sim: payoncetest.NewSimulator(), dir: tb.TempDir()}
+func newShopOn(t *testing.T, db, orders string) *shop {
+	s := &shop{T: t, sim: payoncetest.NewSimulator(), dir: t.TempDir()}
 	server := s.sim.Listen()
-	tb.Cleanup(server.Close)
+	t.Cleanup(server.Close)
 	s.env = []string{
 		"PAYONCE_DB=" + db, "PAYONCE_NAMESPACE=shop",
 		"AESES_API_KEY=sk_test_aeses_key", "AESES_BASE_URL=" + server.URL,
@@ -78,7 +79,7 @@ func manyOrders(n int) string {
 func address(i int) string { return fmt.Sprintf("0x%040x", i) }
 
 type process struct {
-	testing.TB
+	*testing.T
 	cmd            *exec.Cmd
 	stdout, stderr strings.Builder
 }
@@ -86,7 +87,7 @@ type process struct {
 func (s *shop) start(input string, args ...string) *process {
 	ctx, cancel := context.WithTimeout(s.Context(), 10*time.Minute)
 	s.Cleanup(cancel)
-	p := &process{TB: s.TB, cmd: exec.CommandContext(ctx, binary, args...)}
+	p := &process{T: s.T, cmd: exec.CommandContext(ctx, binary, args...)}
 	p.cmd.Dir, p.cmd.Env = s.dir, s.env
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(input), &p.stdout, &p.stderr
 	require.NoError(s, p.cmd.Start())

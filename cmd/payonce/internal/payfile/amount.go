@@ -68,7 +68,7 @@ func (a amounts) read(text string) (payonce.Amount, error) {
 	}
 	given := a.mark != "" && a.shownOn == 0
 	switch {
-	case point == "" && comma == "":
+	case point == "" && comma == "", !strings.ContainsAny(text, "123456789"):
 		return "", fmt.Errorf("the amount %q is not a positive number in plain digits, such as 125.50", text)
 	case amount == "" && given:
 		return "", fmt.Errorf("the amount %q does not fit --decimal %s", text, a.mark)

@@ -10,12 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
 	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/internal/explain"
 	"github.com/payonce/payonce/payout"
 )
 
@@ -95,7 +95,7 @@ func returnToNewline(r rune) rune {
 
 func missingColumns(cells []string) []string {
 	return slices.DeleteFunc(slices.Clone(required), func(name string) bool {
-		return slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(trim(cell), name) })
+		return slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(explain.Trim(cell), name) })
 	})
 }
 
@@ -106,7 +106,7 @@ func (h *header) name(cells []string, fields map[string]string) error {
 	}
 	read := slices.Clone(required)
 	for _, column := range slices.Sorted(maps.Keys(fields)) {
-		field, i := trim(fields[column]), slices.Index(h.names, fold(column))
+		field, i := explain.Trim(fields[column]), slices.Index(h.names, fold(column))
 		_, taken := h.fields[field]
 		switch {
 		case i < 0 || !filled(column):
@@ -118,7 +118,7 @@ func (h *header) name(cells []string, fields map[string]string) error {
 		read = append(read, h.names[i])
 	}
 	for i, name := range h.names {
-		switch written := trim(cells[i]); {
+		switch written := explain.Trim(cells[i]); {
 		case slices.Contains(read, name):
 			if slices.Index(h.names, name) != i {
 				return fmt.Errorf("two columns are named %q", name)
@@ -164,7 +164,7 @@ func (h *header) order(cells []string) (payout.Order, error) {
 	}
 
 	// A cell is copied so that the ignored ones beside it can be freed.
-	text := func(i int) string { return strings.Clone(trim(cells[i])) }
+	text := func(i int) string { return strings.Clone(explain.Trim(cells[i])) }
 	named := func(name string) string { return text(slices.Index(h.names, name)) }
 	o := payout.Order{
 		ID: named("id"), Asset: named("asset"), Chain: named("chain"),
@@ -183,11 +183,6 @@ func (h *header) order(cells []string) (payout.Order, error) {
 
 func (h *header) fieldNames() []string { return slices.Sorted(maps.Keys(h.fields)) }
 
-// trim drops white space and invisible characters around a cell.
-func trim(cell string) string {
-	return strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) })
-}
+func fold(name string) string { return strings.ToLower(explain.Trim(name)) }
 
-func fold(name string) string { return strings.ToLower(trim(name)) }
-
-func filled(cell string) bool { return trim(cell) != "" }
+func filled(cell string) bool { return explain.Trim(cell) != "" }

@@ -84,7 +84,7 @@ func TestABadRowIsRefusedByLine(t *testing.T) {
 	for row, cause := range map[string]string{
 		",USDT,ethereum,1,0x1":                              "the id is empty",
 		"9,USDT,ethereum,1,":                                "the address is empty",
-		"9,USDT,ethereum,0.00,0x1":                          "positive",
+		"9,USDT,ethereum,0.00,0x1":                          "not a positive number",
 		"9,USDT,ethereum,-5,0x1":                            "not a positive number",
 		"9,USDT,ethereum,$5,0x1":                            "not a positive number",
 		"9,USDT,ethereum,1.2E+11,0x1":                       "exponent",

@@ -12,9 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
+	"github.com/payonce/payonce/internal/explain"
 	"github.com/payonce/payonce/payout"
 )
 
@@ -36,7 +35,7 @@ func (f *File) WriteReport(w io.Writer, outcomes []Outcome) error {
 	records := csv.NewWriter(w)
 	write := func(cells []string) {
 		for i, cell := range cells {
-			cells[i] = formula.ReplaceAllString(printable(cell), "$1'$2")
+			cells[i] = formula.ReplaceAllString(explain.Text(cell), "$1'$2")
 		}
 		_ = records.Write(cells) // Error reports it
 	}
@@ -55,16 +54,6 @@ func (f *File) WriteReport(w io.Writer, outcomes []Outcome) error {
 	}
 	records.Flush()
 	return records.Error()
-}
-
-// printable turns line breaks, escapes and other invisible characters into spaces.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }
 
 // ReportPath is a place where a report can be saved.
