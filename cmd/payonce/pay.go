@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -149,7 +150,7 @@ func (a *app) newPayer(stop context.Context, f payFlags) (*payout.Payer, error) 
 	if err := cmp.Or(a.needKey(payonce.Aeses), a.needKey(payonce.Leeri)); err != nil && !f.dryRun {
 		return nil, err
 	}
-	if cfg.Aeses.APIKey != "" && !isTestKey(cfg.Aeses.APIKey) && isTestKey(cfg.Leeri.APIKey) {
+	if key := cfg.Aeses.APIKey; key != "" && !strings.HasPrefix(key, "sk_test_") && leeriTestKey.MatchString(cfg.Leeri.APIKey) {
 		return nil, errors.New("LEERI_API_KEY is a test key but AESES_API_KEY is not: real money would be paid on a sandbox's checks")
 	}
 	cfg.Aeses.Limiter, cfg.Leeri.Limiter = newPayLimiter(stop, f.rate), newPayLimiter(stop, f.rate)
@@ -167,7 +168,8 @@ func (a *app) newPayer(stop context.Context, f payFlags) (*payout.Payer, error) 
 	return payout.New(client, payout.Policy{Cleared: f.cleared})
 }
 
-func isTestKey(apiKey string) bool { return strings.HasPrefix(apiKey, "sk_test_") }
+// leeriTestKey is wide, since Leeri does not publish the form of its keys.
+var leeriTestKey = regexp.MustCompile(`(?i)(^|[_-])(test|sandbox)[_-]`)
 
 // sqlitePath returns the open database's file, or "" if it is on a server.
 func (a *app) sqlitePath(ctx context.Context) (path string) {
