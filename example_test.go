@@ -39,14 +39,12 @@ func Example() {
 	switch {
 	case err == nil:
 		fmt.Println("paid:", w.ID)
+	case payonce.Retryable(err):
+		fmt.Println("call again later with the same key:", err)
 	case errors.Is(err, payonce.ErrNotExecuted):
 		fmt.Println("provably not paid:", err)
-	case errors.Is(err, payonce.ErrNeedsReview):
-		fmt.Println("a person must find out:", err)
-	case errors.Is(err, payonce.ErrOutcomeUnknown):
-		fmt.Println("call again later with the same key:", err)
-	default: // ErrKeyConflict or ErrInvalidRequest
-		fmt.Println("a bug in the caller:", err)
+	default:
+		fmt.Println("a person must look:", err)
 	}
 	fmt.Println("withdrawals:", sim.Withdrawals())
 	// Output:
@@ -150,7 +148,7 @@ func ExampleOperations_Recover() {
 	_, _ = client.Withdrawals.Create(ctx, payout, payonce.WithKey("payout-2291"), oneTry) // left open
 
 	err := client.Operations.Recover(ctx, func(_ context.Context, r payonce.Recovered) error {
-		if r.Request.Path != "/v1/withdrawals" {
+		if r.Kind != payonce.KindWithdrawal {
 			return nil
 		}
 		switch {
@@ -162,7 +160,7 @@ func ExampleOperations_Recover() {
 			fmt.Println("mark paid:", r.Key, w.ID)
 		case errors.Is(r.Err, payonce.ErrNotExecuted):
 			fmt.Println("mark unpaid:", r.Key)
-		case errors.Is(r.Err, payonce.ErrNeedsReview), errors.Is(r.Err, payonce.ErrKeyConflict):
+		case !payonce.Retryable(r.Err):
 			fmt.Println("mark for review:", r.Key)
 		}
 		return nil // anything else is still open, for the next pass
@@ -181,44 +179,56 @@ func ExampleOperations_Resolve() {
 	sim.Script(payoncetest.StoredErrorAfter)
 	_, _ = client.Withdrawals.Create(ctx, payout, payonce.WithKey("payout-2291"))
 
-	ops, err := client.Operations.Find(ctx, "payout-2291")
+	op, err := client.Operations.Lookup(ctx, payonce.KindWithdrawal, "payout-2291")
 	if err != nil {
 		log.Fatal(err)
 	}
-	var recordID string
-	for _, op := range ops {
-		if op.Request.Path == "/v1/withdrawals" {
-			recordID = op.RecordID
-			fmt.Printf("%s %q, needs review: %t\n", op.State, op.ResourceID, errors.Is(op.Err, payonce.ErrNeedsReview))
-		}
-	}
+	fmt.Printf("%s: %s\n", op.State, op.Reason.Explain())
+	recordID, note := op.RecordID, payonce.Note{By: "on-call", Reason: "ticket 4471"}
 
 	// Aeses says that it went out as wd_1. Otherwise: payonce.NotRun(askedAt).
-	err = client.Operations.Resolve(ctx, recordID, payonce.Ran("wd_1"))
+	err = client.Operations.Resolve(ctx, recordID, payonce.Ran("wd_1").With(note))
 	fmt.Println(err)
 	// Output:
-	// parked "", needs review: true
+	// parked: the provider replays an answer that does not say whether it ran
 	// <nil>
 }
 
-func ExampleOperations_List() {
+func ExampleOperations_Hold() {
+	ctx := context.Background()
+	client, sim := simulated()
+	sim.Script(payoncetest.RequestLost)
+	_, err := client.Withdrawals.Create(ctx, payout, payonce.WithKey("payout-2291"), oneTry) // left open
+	var unknown *payonce.Error
+	if !errors.As(err, &unknown) {
+		log.Fatal(err)
+	}
+	recordID := unknown.RecordID
+
+	note := payonce.Note{By: "compliance", Reason: "sanctions hit"}
+	err = client.Operations.Hold(ctx, recordID, note)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	_, err = client.Withdrawals.Create(ctx, payout, payonce.WithKey("payout-2291"))
+	fmt.Println(errors.Is(err, payonce.ErrHeld), sim.Withdrawals())
+	// Output: true 0
+}
+
+func ExampleOperations_All() {
 	ctx := context.Background()
 	client, sim := simulated()
 	sim.Script(payoncetest.StoredErrorAfter)
 	_, _ = client.Withdrawals.Create(ctx, payout, payonce.WithKey("payout-2291"))
 
-	params := payonce.ListParams{State: payonce.StateParked}
-	for more := true; more; more = params.After != "" {
-		page, err := client.Operations.List(ctx, params)
+	for op, err := range client.Operations.All(ctx, payonce.Filter{Unsettled: true}) {
 		if err != nil {
 			log.Fatal(err)
 		}
-		for _, op := range page.Operations {
-			fmt.Println(op.Key, op.State)
-		}
-		params.After = page.Next
+		fmt.Println(op.Key, op.State, op.Request.Details().Amount)
 	}
-	// Output: payout-2291 parked
+	// Output: payout-2291 parked 125.50
 }
 
 func ExampleHook() {
