@@ -250,7 +250,7 @@ func requestHeader(p *op.Provider, extra http.Header) (http.Header, error) {
 		for _, value := range values {
 			value = body.Trim(value)
 			if err := body.CheckHeaderText(value); err != nil {
-				return nil, fmt.Errorf("Header[%q] %w", name, err)
+				return nil, fmt.Errorf("Header[%q] %w", name, err) //nolint:staticcheck // a field's name
 			}
 			header.Add(name, value)
 		}

@@ -129,7 +129,7 @@ func (o Operations) Adopt(ctx context.Context, req Request, ran Resolution, opts
 	}
 	c, err := o.client.freeze(ctx, req.draft(), opts)
 	if err == nil && (c.Generated || c.Key == "") {
-		err = errors.New("Adopt needs WithKey, and a request that takes a key") //nolint:staticcheck // a method's name
+		err = errors.New("Adopt needs WithKey, and a request that takes a key")
 	}
 	if err != nil {
 		return c.newError(ErrInvalidRequest, err)

@@ -306,7 +306,7 @@ func (o Operations) Stats(ctx context.Context) (*Stats, error) {
 
 func (o Operations) ledgers() ([]ledger.Ledger, error) {
 	if !o.client.durable {
-		return nil, errors.New("Operations needs Config.KeyStore") //nolint:staticcheck // a type's name
+		return nil, errors.New("Operations needs Config.KeyStore")
 	}
 	ledgers := make([]ledger.Ledger, len(o.client.accounts))
 	for i, a := range o.client.accounts {

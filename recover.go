@@ -35,8 +35,8 @@ func storedDraft(s ledger.Snapshot, origin op.Origin) *draft {
 	return &draft{provider: Provider(s.Record.Provider.Name), request: s.Record.Request(), origin: origin, stored: &s}
 }
 
-// ErrLeaveUnreported, returned by Recover's handler, leaves the outcome to be reported
-// again, as by another program's handler. It does not count as a failure.
+// ErrLeaveUnreported is what Recover's handler returns to have an outcome reported
+// again, as to another program's handler. It does not count as a failure.
 var ErrLeaveUnreported = errors.New("payonce: left unreported")
 
 // Recovered is an operation that [Operations.Recover] reports.
