@@ -1,9 +1,13 @@
 package payonce_test
 
 import (
+	"net/http"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/payonce/payonce"
@@ -41,5 +45,102 @@ func TestNotRunFromBeforeARestore(t *testing.T) {
 		require.NoError(t, ops.EndRestored(t.Context(), note))
 		require.ErrorIs(t, ops.Resolve(t.Context(), id, payonce.NotRun(asked)), payonce.ErrSenderLive)
 		require.NoError(t, ops.Resolve(t.Context(), id, payonce.NotRun(time.Now())))
+	})
+}
+
+// replica copies the store as it stands. Calling the result fails over to that copy.
+func (s *shop) replica() (failOver func()) {
+	ctx, copied := s.t.Context(), payoncetest.NewMemoryStore()
+	for _, r := range must(s.store.KeyStore.List(ctx, payonce.Query{Before: "~", Limit: 1000})) {
+		last := r.Version
+		r.Version = 1
+		require.True(s.t, must(copied.Insert(ctx, r)))
+		for r.Version++; r.Version <= last; r.Version++ {
+			require.True(s.t, must(copied.Swap(ctx, r)))
+		}
+	}
+	return func() { s.store.KeyStore = copied }
+}
+
+func TestRestoredsHoldSurvivesASenderThatTheStoreLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		id := s.leaveOpen("k", payoncetest.RequestLost)
+		failOver := s.replica()
+
+		// A repeat registers (a commit that is lost), and its attempt hangs for 20 s.
+		slow := s.client(func(cfg *payonce.Config) {
+			cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+				time.Sleep(20 * time.Second)
+				return lost.RoundTrip(r)
+			})
+		})
+		var wg sync.WaitGroup
+		wg.Go(func() { _, _ = slow.Withdrawals.Create(t.Context(), payout, key, oneTry) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(t, s.Operations.Restored(t.Context(), onCall))
+		require.True(t, must(s.Operations.Get(t.Context(), id)).Held)
+		wg.Wait()
+
+		assert.True(t, s.op("k").Held, "the hold survives a sign-off")
+		assert.Len(t, s.op("k").History.Decisions, 1)
+		s.recover()
+		assert.Zero(t, s.sim.Withdrawals(), "nobody released it")
+	})
+}
+
+func TestASuccessIsRecordedThoughItsRecordWasLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		failOver := s.replica()
+		s.sim.Script(payoncetest.Slow(10 * time.Second))
+		var wg sync.WaitGroup
+		wg.Go(func() { _, err := s.pay(key); assert.NoError(t, err) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(t, s.Operations.Restored(t.Context(), onCall))
+		wg.Wait() // the success arrives at a store that works
+		time.Sleep(25 * time.Hour)
+		_, _ = s.pay(key)
+		assert.Equal(t, 1, s.sim.Withdrawals())
+	})
+}
+
+func TestASecondRestoreCountsThoughItsNoteIsTheSame(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newShop(t), t.Context()
+		id := s.leaveOpen("k", payoncetest.RequestLost)
+		require.NoError(t, s.Operations.Restored(ctx, onCall))
+		time.Sleep(time.Hour)
+		asked := time.Now() // the provider says, rightly, that it has not run
+		failOver := s.replica()
+
+		time.Sleep(time.Minute)
+		require.NoError(t, s.Operations.Release(ctx, id, onCall))
+		s.recover()
+		require.Equal(t, 1, s.sim.Withdrawals())
+		failOver()
+		require.NoError(t, s.Operations.Restored(ctx, onCall))
+
+		assert.ErrorIs(t, s.Operations.Resolve(ctx, id, payonce.NotRun(asked)), payonce.ErrSenderLive)
+		_, err := s.pay(key)
+		assert.NotErrorIs(t, err, payonce.ErrNotExecuted, "it was paid")
+	})
+}
+
+func TestARestoredStoresWordIsNoProofForAGeneratedKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newShop(t), t.Context()
+		s.sim.Script(payoncetest.Refused)
+		_, err := s.pay(oneTry)
+		e := requireKind(t, err, payonce.ErrNotExecuted)
+		failOver := s.replica()
+		must(s.pay(payonce.WithKey(e.Key))) // as the error advises
+		failOver()
+		require.NoError(t, s.Operations.Restored(ctx, onCall))
+		_, err = s.Operations.Resume(ctx, e.RecordID)
+		assert.NotErrorIs(t, err, payonce.ErrNotExecuted)
+		assert.NotErrorIs(t, s.op(e.Key).Err, payonce.ErrNotExecuted)
 	})
 }

@@ -3,11 +3,13 @@ package payonce
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/payonce/payonce/internal/body"
 	"github.com/payonce/payonce/internal/ledger"
 	"github.com/payonce/payonce/internal/op"
 	"github.com/payonce/payonce/internal/send"
@@ -139,10 +141,28 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 	if err != nil {
 		return nil, c.unsent(ctx, classOfUnsent(err), err)
 	}
+	if class, err := c.checkKeyEnds(ctx); err != nil {
+		return nil, c.unsent(ctx, class, err)
+	}
 	if c.recordID == "" {
 		return &sender{call: c, keys: keys}, nil
 	}
 	return c.register(ctx, keys)
+}
+
+// checkKeyEnds refuses a key with an invisible character at either end, which would pass
+// for the key without it and pay again. Release 0.1.0 took such keys, so one that has a
+// record is still good.
+func (c *call) checkKeyEnds(ctx context.Context) (class, _ error) {
+	if c.Key == body.Trim(c.Key) {
+		return nil, nil
+	}
+	if c.recordID != "" {
+		if _, err := c.account.ledger.Load(ctx, c.recordID); !errors.Is(err, ErrNoRecord) {
+			return classOfUnreadable(err), err
+		}
+	}
+	return ErrInvalidRequest, errors.New("the key (WithKey) starts or ends with an invisible character")
 }
 
 func (c *call) register(ctx context.Context, keys credentials) (*sender, *ending) {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -178,14 +179,17 @@ func (s *hookedStore) List(ctx context.Context, q payonce.Query) (page []payonce
 	return page, err
 }
 
-// fail makes every op of one kind fail, having taken effect or not.
+// fail makes every op of one kind fail, having taken effect or not. Once one has taken
+// effect, reads fail too, so that it stays in doubt.
 func (s *hookedStore) fail(op string, commit bool) {
+	var inDoubt atomic.Bool
 	s.hook = func(_ context.Context, got string, _ payonce.Record, do func() error) error {
-		if got != op {
+		if got != op && (got != "get" || !inDoubt.Load()) {
 			return do()
 		}
 		if commit {
 			_ = do()
+			inDoubt.Store(true)
 		}
 		return errStoreDown
 	}

@@ -3,6 +3,7 @@ package payonce_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -168,4 +169,15 @@ func TestLeeriMayTakeLongerThanItsLease(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 1, check.Attempts)
 	})
+}
+
+func TestAKeyWithAnInvisibleEndDoesNotPayAgain(t *testing.T) {
+	for _, messy := range []string{"\ufefforder-1", "order-1\u200b", "order-1 "} {
+		bubble(t, fmt.Sprintf("%+q", messy), func(t *testing.T) {
+			s := newShop(t)
+			_, _ = s.pay(payonce.WithKey(messy))
+			_, _ = s.pay(payonce.WithKey("order-1"))
+			assert.Equal(t, 1, s.sim.Withdrawals())
+		})
+	}
 }

@@ -68,7 +68,8 @@ func (o callOptions) check(p *op.Provider, durable bool) error {
 // saved [NewKey]. Without this option a random key protects the one call only.
 //
 // A key has 1 to 255 characters. For Leeri they are printable ASCII with no
-// space; Aeses takes any but control characters and spaces at either end.
+// space; Aeses takes any but control characters, and spaces or invisible
+// characters at either end.
 func WithKey(key string) CallOption {
 	return func(o *callOptions) { o.key, o.hasKey = key, true }
 }

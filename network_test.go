@@ -270,3 +270,40 @@ func TestAnHTTP2ProtocolErrorCausesNoHiddenResends(t *testing.T) {
 		assert.Zero(t, sim.Requests(), name)
 	}
 }
+
+func TestASlowConnectionSendsNothingAfterAHoldOrASendByTime(t *testing.T) {
+	for _, stop := range []string{"hold", "send-by"} {
+		t.Run(stop, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t)
+			server := s.sim.Listen()
+			defer server.Close()
+			transport, dialing, connect := payonce.NewTransport(), make(chan struct{}, 9), make(chan struct{})
+			transport.Proxy = nil
+			transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+				dialing <- struct{}{}
+				<-connect
+				return new(net.Dialer).DialContext(ctx, network, addr)
+			}
+			cfg := server.Config()
+			cfg.KeyStore, cfg.Transport = s.store, transport
+			client, opts := newClient(t, cfg), []payonce.CallOption{key, oneTry}
+			stopped := time.Now().Add(2 * time.Second)
+			if stop == "send-by" {
+				opts = append(opts, payonce.WithSendBy(stopped))
+			}
+			paid := make(chan error)
+			go func() { paid <- withdraw(payout)(t.Context(), client, opts...) }()
+			want := payonce.ErrNotExecuted
+			if <-dialing; stop == "hold" {
+				require.NoError(t, s.Operations.Hold(t.Context(), s.op("k").RecordID, onCall))
+				want = payonce.ErrHeld
+			}
+			time.Sleep(time.Until(stopped))
+			time.Sleep(time.Second)
+			close(connect)
+			_ = requireKind(t, <-paid, want)
+			assert.Zero(t, s.sim.Requests())
+		})
+	}
+}

@@ -95,6 +95,7 @@ func (o Operations) Find(ctx context.Context, key string) (found []Operation, _ 
 }
 
 func readOperation(ctx context.Context, l ledger.Ledger, r op.Record) (*Operation, error) {
+	r = l.Notice(ctx, r)
 	marks, err := l.Marks(ctx, r)
 	if err != nil {
 		return nil, failed(err)
@@ -171,6 +172,9 @@ func (o Operations) scan(ctx context.Context, f Filter, visit func(_ ledger.Entr
 			continue
 		}
 		r, unreadable := entry.Open(ctx)
+		if unreadable == nil {
+			r = entry.Ledger.Notice(ctx, r)
+		}
 		if unreadable != nil || f.matches(r, now) {
 			if ctx.Err() != nil {
 				return ctx.Err()

@@ -112,8 +112,8 @@ func CleanID(id string) (string, error) {
 		switch {
 		case r != ' ' && invisible(r):
 			return "", invalid("the order's ID %q has the invisible character %U inside it", id, r)
-		case '\u0300' <= r && r <= '\u036f':
-			return "", invalid("the order's ID %q has the combining accent %U; write each accented letter as one character", id, r)
+		case combines(r):
+			return "", invalid("the order's ID %q has the combining character %U; write each letter, with its accents, as one character", id, r)
 		}
 	}
 	if strings.Trim(id, "0123456789") == "" {
@@ -123,10 +123,16 @@ func CleanID(id string) (string, error) {
 	return id, nil
 }
 
+// combines is true of the accents, kana marks and Hangul letters that also have a joined form.
+func combines(r rune) bool {
+	return '\u0300' <= r && r <= '\u036f' || r == '\u3099' || r == '\u309a' || '\u1100' <= r && r <= '\u11ff'
+}
+
 func trim(s string) string { return strings.TrimFunc(s, invisible) }
 
 func invisible(r rune) bool {
-	return unicode.IsSpace(r) ||
+	const brailleBlank = '\u2800'
+	return unicode.IsSpace(r) || r == brailleBlank ||
 		unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 

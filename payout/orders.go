@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/payonce/payonce"
 )
@@ -102,6 +103,7 @@ type view struct {
 	id                  string
 	checks, withdrawals []payonce.Operation
 	held, restored      bool
+	restoredAt          time.Time // of the latest restore, even if it has been ended
 }
 
 // read gives an order's withdrawals and, unless it is paid, its checks.

@@ -102,7 +102,7 @@ func TestAfterARestoreOnlyAPaidOrderIsKnown(t *testing.T) {
 		s.expect(res, err, payout.Review, 1, 1)
 		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
 		res, err = s.payer.Pay(s.Context(), withID("another"))
-		s.expect(res, err, payout.Paid, 2, 2)
+		s.expect(res, err, payout.Paid, 3, 2) // its check is confirmed by another
 	})
 }
 

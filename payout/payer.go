@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/payonce/payonce"
@@ -13,7 +14,8 @@ import (
 
 const (
 	// viewLifetime is how long what was read may be acted on without a new read.
-	viewLifetime = time.Second
+	viewLifetime  = time.Second
+	storePatience = 10 * time.Second
 	// maxSteps ends a call that rivals keep overtaking.
 	maxSteps = 10
 	// latestTry stands for whichever try is found to be the latest.
@@ -127,11 +129,21 @@ func (r *run) advance(ctx context.Context) step {
 	return r.policy.afterFailure(errUnfinished)
 }
 
-func (r *run) refresh(ctx context.Context, withHold bool) error {
-	r.readAt = time.Now()
-	v, err := r.look(ctx, r.order.ID, withHold)
-	r.view = v
-	return err
+// refresh reads the order. Like a call, it outlasts a short failure of the store.
+func (r *run) refresh(ctx context.Context, withHold bool) (err error) {
+	for giveUp := time.Now().Add(storePatience); ; {
+		r.readAt = time.Now()
+		r.view, err = r.look(ctx, r.order.ID, withHold)
+		var marked interface{ Permanent() bool }
+		if err == nil || r.policy.afterFailure(err).state != Pending || errors.As(err, &marked) && marked.Permanent() || time.Now().After(giveUp) {
+			return err
+		}
+		select {
+		case <-time.After(storePatience/40 + rand.N(storePatience/40)):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // look reads an order and what may have stopped it.
@@ -143,6 +155,11 @@ func (p *Payer) look(ctx context.Context, id string, withHold bool) (view, error
 	restored, err := p.client.Operations.RestoredStatus(ctx)
 	if err != nil {
 		return v, err
+	}
+	for _, d := range restored.Decisions {
+		if d.Action == payonce.ActionRestored {
+			v.restoredAt = d.Time
+		}
 	}
 	if v.restored = restored.InForce; !withHold {
 		return v, nil
@@ -158,10 +175,13 @@ func (p *Payer) look(ctx context.Context, id string, withHold bool) (view, error
 // send makes a call, and adds a success to the view.
 func (r *run) send(ctx context.Context, s call) error {
 	if s.kind == payonce.KindCheck {
-		check, err := r.screen(ctx, r.order, s.n)
+		check, err := r.screen(ctx, r.order, key(r.order.ID, s.kind, s.n))
 		if err == nil {
 			r.view.checks, r.intent.ownCheck = append(r.view.checks[:s.n-1], check), s.n
 		}
+		return err
+	}
+	if err := r.confirm(ctx); err != nil {
 		return err
 	}
 	resp, err := r.client.Do(ctx, r.order.request,
@@ -174,11 +194,25 @@ func (r *run) send(ctx context.Context, s call) error {
 	return err
 }
 
-// screen makes an order's nth check.
-func (p *Payer) screen(ctx context.Context, f frozen, n int, opts ...payonce.CallOption) (payonce.Operation, error) {
+// confirm checks the address once more if a restore casts doubt on its check, under a key
+// that Leeri cannot have seen. If that does not clear it, the order is held.
+func (r *run) confirm(ctx context.Context) error {
+	if !r.view.mayBeStale(last(r.view.checks)) {
+		return nil
+	}
+	check, err := r.screen(ctx, r.order, prefix+payonce.NewKey())
+	if err != nil || r.policy.clears(check) {
+		return err
+	}
+	answer := answerOf(check)
+	note := payonce.Note{By: "payout", Reason: fmt.Sprintf("after a restore, check %.100q is %.100q", answer.ID, answer.Status)}
+	return cmp.Or(r.Hold(ctx, r.order.ID, note), errOrderHeld)
+}
+
+func (p *Payer) screen(ctx context.Context, f frozen, key string, opts ...payonce.CallOption) (payonce.Operation, error) {
 	check, err := p.client.Checks.Create(ctx,
 		payonce.CheckParams{Subject: "address", Asset: f.Asset, Address: f.Address},
-		append(opts, payonce.WithKey(key(f.ID, payonce.KindCheck, n)), payonce.WithGroup(f.group))...)
+		append(opts, payonce.WithKey(key), payonce.WithGroup(f.group))...)
 	if err != nil {
 		return payonce.Operation{}, err
 	}
@@ -195,7 +229,7 @@ func (f frozen) succeeded(resp *payonce.Response) payonce.Operation {
 // policy has changed.
 func (r *run) stopOverruled(ctx context.Context, s step) step {
 	if r.policy.overruled(r.view, time.Now()) {
-		note := payonce.Note{By: "payout", Reason: "the order's latest check is not cleared"}
+		note := payonce.Note{By: "payout", Reason: "the order's latest check is not cleared, or is too old"}
 		s.err = errors.Join(s.err, r.holdWithdrawal(ctx, r.view, note))
 	}
 	return s

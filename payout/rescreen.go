@@ -54,7 +54,7 @@ func (p *Payer) rescreen(ctx context.Context, f frozen, note payonce.Note) error
 	if earlier.State == payonce.StateNotExecuted {
 		n-- // that check was never made, and its key is free
 	}
-	check, err := p.screen(ctx, f, n, payonce.WithNote(note))
+	check, err := p.screen(ctx, f, key(f.ID, payonce.KindCheck, n), payonce.WithNote(note))
 	if p.policy.clears(check) || !p.policy.mayAllow(earlier, time.Now()) {
 		return err
 	}

@@ -152,7 +152,14 @@ func (p Policy) nextUnsettled(v view, s step, now time.Time) step {
 // does not allow.
 func (p Policy) overruled(v view, now time.Time) bool {
 	check := last(v.checks)
-	return sendable(last(v.withdrawals), now) && check.State == payonce.StateSucceeded && !p.clears(check)
+	return sendable(last(v.withdrawals), now) && check.State == payonce.StateSucceeded && (!p.clears(check) || !p.fresh(check, now))
+}
+
+// mayBeStale reports whether a restore casts doubt on a check. The store may have lost a
+// later one. Or it lost this one, and what it has is Leeri's replay of an older answer.
+func (v view) mayBeStale(check payonce.Operation) bool {
+	const leeriRemembers = 25 * time.Hour // with a margin for clocks
+	return !v.restoredAt.IsZero() && check.FirstSend.Before(v.restoredAt.Add(leeriRemembers))
 }
 
 func sendable(withdrawal payonce.Operation, now time.Time) bool {

@@ -73,6 +73,12 @@ type Snapshot struct {
 	At     time.Time
 }
 
+// freshFor is how long a read may be acted on, so that no request starts more than a
+// second after a hold.
+const freshFor = 950 * time.Millisecond
+
+func (s *Snapshot) fresh(now time.Time) bool { return !send.Reached(now, s.At.Add(freshFor)) }
+
 // Absent stands for a record that is thought not to exist. Most keys are new, so
 // an Update from it tries an insert before any read.
 func (l Ledger) Absent(id string) Snapshot {
@@ -87,6 +93,18 @@ func (l Ledger) Load(ctx context.Context, id string) (Snapshot, error) {
 	}
 	r, err := l.open(id, row)
 	return Snapshot{r, at}, err
+}
+
+// Notice stores that a record's first send lies in the future, if so: once the clock
+// has caught up, nothing else would show it. A reader that cannot write still reads.
+func (l Ledger) Notice(ctx context.Context, r op.Record) op.Record {
+	if r.Notice(time.Now()).Version == r.Version {
+		return r
+	}
+	s, _, _ := Update(ctx, l, Snapshot{Record: r}, func(r op.Record, now time.Time) (op.Record, struct{}) {
+		return r.Notice(now), struct{}{}
+	})
+	return s.Record
 }
 
 // LoadOr is Load, except that a missing record gives absent.
@@ -128,55 +146,74 @@ func (l Ledger) open(id string, row Row) (op.Record, error) {
 	return r, l.wrap("reading", id, err)
 }
 
-// Save writes a record's next version, and reports whether it won.
+// Save writes a record's next version, once, and reports whether it won.
 func (l Ledger) Save(ctx context.Context, r op.Record) (won bool, _ error) {
 	data, err := r.Encode()
-	if err != nil {
-		return false, l.wrap("writing", r.ID, err)
+	row := Row{ID: r.ID, Version: r.Version, Label: r.Label(), Data: data}
+	switch {
+	case err != nil:
+	case r.Version == 1:
+		won, err = l.Store.Insert(ctx, row)
+	default:
+		won, err = l.Store.Swap(ctx, row)
 	}
-	row, tries := Row{ID: r.ID, Version: r.Version, Label: r.Label(), Data: data}, 0
-	err = l.try(ctx, func() (err error) {
-		if tries++; r.Version == 1 {
-			won, err = l.Store.Insert(ctx, row)
-		} else {
-			won, err = l.Store.Swap(ctx, row)
-		}
-		return err
-	})
-	if err != nil || won || tries == 1 {
-		return won && err == nil, l.wrap("writing", r.ID, err)
-	}
-	// A try that failed may have committed, and then the write lost only to itself.
-	stored, _, err := l.get(ctx, r.ID)
-	return err == nil && stored.Version == row.Version && bytes.Equal(stored.Data, data), err
+	return won && err == nil, l.wrap("writing", r.ID, err)
 }
 
 // Update applies a change and saves it, starting again from the stored record
 // whenever a rival wrote first. It returns once a write has won, or the change has
 // nothing to write. After an error, the outcome is of a write that may have committed.
-func Update[T any](ctx context.Context, l Ledger, s Snapshot, change func(op.Record, time.Time) (op.Record, T)) (Snapshot, T, error) {
-	for losses := 0; ; losses++ {
-		now := time.Now()
-		next, outcome := change(s.Record, now)
-		if next.Version == s.Record.Version {
-			return s, outcome, nil
+//
+// It never writes on an old read, or on one from before a failure: a store that has
+// lost commits since may have given the same version to another write.
+func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.Record, time.Time) (op.Record, T)) (s Snapshot, outcome T, _ error) {
+	s, once := from, l
+	once.patient = false
+	reread := from.Record.Version > 0 && !from.fresh(time.Now())
+	var inDoubt []byte // the data of a write that failed, and may have committed
+
+	err := l.try(ctx, func() error {
+		for losses := 0; ; losses++ {
+			if reread {
+				stored, err := once.Load(ctx, from.Record.ID)
+				if errors.Is(err, ErrNoRecord) && from.Record.Version == 0 {
+					stored, err = from, nil
+				}
+				if err != nil {
+					return err
+				}
+				if s = stored; inDoubt != nil && bytes.Equal(inDoubt, encoded(s.Record)) {
+					return nil
+				}
+			}
+
+			var next op.Record
+			now := time.Now()
+			if next, outcome = change(s.Record, now); next.Version == s.Record.Version {
+				return nil
+			}
+			won, err := l.Save(ctx, next)
+			reread, inDoubt = true, nil
+			switch {
+			case won:
+				s = Snapshot{next, now}
+				return nil
+			case err != nil:
+				inDoubt = encoded(next)
+				return err
+			case losses > 1:
+				if err := send.Sleep(ctx, rand.N(time.Duration(min(losses, 50))*time.Millisecond)); err != nil {
+					return l.wrap("writing", next.ID, err)
+				}
+			}
 		}
-		won, err := l.Save(ctx, next)
-		if won {
-			return Snapshot{next, now}, outcome, nil
-		}
-		if err == nil && losses > 1 {
-			err = l.wrap("writing", next.ID, send.Sleep(ctx, rand.N(time.Duration(min(losses, 50))*time.Millisecond)))
-		}
-		stored := s
-		if err == nil {
-			stored, err = l.Load(ctx, next.ID)
-		}
-		if err != nil {
-			return s, outcome, err
-		}
-		s = stored
-	}
+	})
+	return s, outcome, err
+}
+
+func encoded(r op.Record) []byte {
+	data, _ := r.Encode() // nil matches nothing
+	return data
 }
 
 // try makes a store call, and on a patient ledger repeats it while it fails.
@@ -204,7 +241,8 @@ func (l Ledger) try(ctx context.Context, call func() error) error {
 
 func isPermanent(err error) bool {
 	var marked interface{ Permanent() bool }
-	return errors.As(err, &marked) && marked.Permanent()
+	return errors.As(err, &marked) && marked.Permanent() ||
+		errors.Is(err, ErrNoRecord) || errors.Is(err, ErrOtherEnvironment) || errors.Is(err, op.ErrCorrupt) || errors.Is(err, op.ErrNewer)
 }
 
 func (l Ledger) wrap(doing, id string, err error) error {

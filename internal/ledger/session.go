@@ -2,20 +2,14 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/payonce/payonce/internal/op"
-	"github.com/payonce/payonce/internal/send"
 )
 
-const (
-	// freshFor is how long a sender may rely on what it read, so that no request
-	// starts more than a second after a hold.
-	freshFor = 950 * time.Millisecond
-	// largeRecord is the size above which a store may have refused a record for its
-	// size alone.
-	largeRecord = 1 << 20
-)
+// largeRecord is the size above which a store may have refused a record for its size alone.
+const largeRecord = 1 << 20
 
 // Session is one call's dealings with its record, from admission to signing off.
 type Session struct {
@@ -91,7 +85,7 @@ func (s *Session) routeIsTaken(ctx context.Context) (bool, error) {
 }
 
 // Fresh implements [send.Watch].
-func (s *Session) Fresh(now time.Time) bool { return !send.Reached(now, s.seen.At.Add(freshFor)) }
+func (s *Session) Fresh(now time.Time) bool { return s.seen.fresh(now) }
 
 // Permits implements [send.Watch].
 func (s *Session) Permits(now time.Time) bool { return s.seen.Record.Permits(s.ticket, s.marks, now) }
@@ -139,20 +133,21 @@ func (s *Session) SignOff(ctx context.Context, ev op.Evidence) (op.Outcome, erro
 func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Record) op.Record) (out op.Outcome, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Patience)
 	defer cancel()
-	if ev.Verdict != op.Accepted {
-		if s.ticket.InCrowd { // it may have no write that would show it a rival's success
-			err = s.Refresh(ctx)
-		}
-		if err == nil && ev.MayDeny() {
-			s.marks.Restored, err = s.ledger.restored(ctx)
-		}
-		if err != nil {
+	if ev.Verdict != op.Accepted && ev.MayDeny() {
+		if s.marks.Restored, err = s.ledger.restored(ctx); err != nil {
 			return out, err
 		}
 	}
-	s.seen, out, err = Update(ctx, s.ledger, s.seen, func(r op.Record, now time.Time) (op.Record, op.Outcome) {
+	if s.ticket.InCrowd {
+		s.seen.At = time.Time{} // it may have no write that would show it a rival's success
+	}
+	change := func(r op.Record, now time.Time) (op.Record, op.Outcome) {
 		next, out := r.SignOff(s.ticket, ev, s.marks, now)
 		return shape(next), out
-	})
+	}
+	s.seen, out, err = Update(ctx, s.ledger, s.seen, change)
+	if errors.Is(err, ErrNoRecord) {
+		s.seen, out, err = Update(ctx, s.ledger, Snapshot{Record: s.seen.Record.Lost()}, change)
+	}
 	return out, err
 }

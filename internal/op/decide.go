@@ -32,7 +32,7 @@ func (r Record) Switch(d Decision, now time.Time) (Record, error) {
 
 func (r Record) hold(d Decision, now time.Time) (Record, error) {
 	switch {
-	case r.Held && r.justDecided(d):
+	case r.Held && d.Action == ActionHold && r.justDecided(d): // but each restore is another
 		return r, nil
 	case r.final():
 		return r, r.alreadySettled()

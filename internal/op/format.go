@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
+
+	"github.com/payonce/payonce/internal/body"
 )
 
 // This file is the format of a record's data. Every later release must read what
@@ -114,11 +116,13 @@ func (r Record) fromFormat1() Record {
 	switch r.State {
 	case StateOpen:
 		doubted = reused
-	case StateNotExecuted:
+	case StateNotExecuted, StateRejected:
 		doubted = reused || !r.failureProvesRefusal()
-	case StateRejected:
-		// While Aeses remembered the key, an earlier success would have come back instead.
-		doubted = reused && r.Updated.Sub(r.FirstEverSend) > KeyLifetime || !r.failureProvesRefusal()
+	case StateSucceeded:
+		// It also took a 2xx with an ID for a success, whatever else that said.
+		if doubted = body.HasError(r.Answer); doubted {
+			r.ResourceID, r.Failure = "", &Failure{Status: r.Status, RequestID: r.RequestID}
+		}
 	}
 	if !doubted {
 		return r

@@ -55,7 +55,7 @@ func TestFormat1(t *testing.T) {
 		"open under a reused key":      {pay, `"state":"open"` + reused, op.StateParked},
 		"rejected":                     {pay, rejected + refusal, op.StateRejected},
 		"rejected with no envelope":    {pay, rejected + `,"error":{"status":402,"code":"denied"}`, op.StateParked},
-		"rejected soon after a reuse":  {pay, rejected + refusal + reused, op.StateRejected},
+		"rejected soon after a reuse":  {pay, rejected + refusal + reused, op.StateParked},
 		"rejected long after a reuse":  {pay, rejected + refusal + reusedLongAfter, op.StateParked},
 		"succeeded under a reused key": {pay, `"state":"succeeded","resource_id":"res_1"` + reused, op.StateSucceeded},
 		"closed under a reused key":    {pay, `"state":"closed","reason":"resolved"` + reused, op.StateClosed},

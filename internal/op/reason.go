@@ -34,7 +34,7 @@ var explanations = map[Reason]string{
 	ReasonExpired:         "it was first sent over 23 hours ago, and the provider may have forgotten its key",
 	ReasonClock:           "its first send was dated over an hour ahead of a machine's clock, so its age is unknown",
 	ReasonSendBy:          "the time by which it had to be sent has passed",
-	ReasonUnproven:        "payonce 0.1.0 took it for not executed on evidence that does not prove it",
+	ReasonUnproven:        "payonce 0.1.0 settled it on evidence that does not prove the outcome",
 	ReasonOtherRequest:    "the KeyStore holds a different request under this key",
 	ReasonOtherCredential: "it was sent under another API key, and only that key can repeat it safely (see Account.APIKeys)",
 	ReasonGeneratedKey:    "its key was generated, so the merchant may have issued it again under another",

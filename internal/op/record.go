@@ -162,7 +162,7 @@ func (r Record) Outcome(m Marks, now time.Time) Outcome {
 // Doubted reports whether a freed key may have been used again, in commits that the
 // store has lost.
 func (r Record) Doubted(m Marks) bool {
-	return r.State == StateNotExecuted && m.Restored && !r.Generated
+	return r.State == StateNotExecuted && m.Restored
 }
 
 // ParkedFor says why the record is parked or, if it is open, why it is due to be.
@@ -183,6 +183,14 @@ func (r Record) ParkedFor(now time.Time) Reason {
 }
 
 func (r Record) pastSendBy(now time.Time) bool { return !r.SendBy.IsZero() && !now.Before(r.SendBy) }
+
+// Notice parks an open record whose first send lies in the future.
+func (r Record) Notice(now time.Time) Record {
+	if r.State != StateOpen || r.ParkedFor(now) != ReasonClock {
+		return r
+	}
+	return r.aged(now).written(now)
+}
 
 // aged parks an open record that time has put beyond sending.
 func (r Record) aged(now time.Time) Record {

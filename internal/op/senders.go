@@ -60,6 +60,9 @@ func (r Record) atWork(now time.Time) bool { return now.Before(r.WorkEnds()) }
 
 // LeftToSender reports whether Recover should wait for a call that is at work.
 func (r Record) LeftToSender(now time.Time) bool {
+	if r.Reason == ReasonUnproven {
+		return now.Before(r.OldWorkEnds()) // it could not record its outcome in a newer format
+	}
 	return r.State == StateOpen && r.atWork(now) && r.ParkedFor(now) == ""
 }
 

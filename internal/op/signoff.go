@@ -37,6 +37,13 @@ func (r Record) SignOff(t Ticket, ev Evidence, m Marks, now time.Time) (Record, 
 	return next.written(now), out
 }
 
+// Lost is the record as a sender puts it back, when a failover has lost it. Other
+// senders may have been lost with it.
+func (r Record) Lost() Record {
+	r.Version, r.Shared = 0, true
+	return r
+}
+
 // rivals describes the record's senders to one that has removed itself.
 func (r Record) rivals(ev Evidence, m Marks, now time.Time) Rivals {
 	// After a restore the record may have lost a sender.

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,7 +22,10 @@ import (
 	"github.com/payonce/payonce/internal/op"
 )
 
-var errAnswerTooLarge = errors.New("the answer is over the limit of 16 MiB")
+var (
+	errAnswerTooLarge         = errors.New("the answer is over the limit of 16 MiB")
+	errStoppedWhileConnecting = errors.New("by the time it had a connection, the request could no longer be sent")
+)
 
 // Reply is all that one attempt came to.
 type Reply struct {
@@ -46,6 +51,42 @@ type wire struct {
 	reused      atomic.Bool
 	connections atomic.Int32
 	body        bytesBody
+
+	mu             sync.Mutex // keeps the transport from the record once the attempt has ended
+	ended, stopped bool
+}
+
+// end reports whether lastLook stopped the attempt.
+func (w *wire) end() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ended = true
+	return w.stopped
+}
+
+// lastLook runs when an attempt has its connection and has written nothing. Getting one
+// can take long enough for a hold, or for the send-by time to pass.
+func (j *Job) lastLook(ctx context.Context, w *wire, conn net.Conn, cancel context.CancelFunc) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ended || j.permitted(ctx) {
+		return
+	}
+	w.stopped = true
+	cancel() // HTTP/2 looks at the context before it writes, and HTTP/1.1 does not
+	if j.Host.protocol.Load() == 1 && conn != nil && conn.Close() == nil && j.Host.standard {
+		w.connections.Add(-1)
+	}
+}
+
+func (j *Job) permitted(ctx context.Context) bool {
+	for j.Watch != nil && !j.Watch.Fresh(time.Now()) {
+		if j.Watch.Refresh(ctx) != nil || ctx.Err() != nil {
+			return false
+		}
+	}
+	now := time.Now()
+	return (j.SendBy.IsZero() || !Reached(now, j.SendBy)) && (j.Watch == nil || j.Watch.Permits(now))
 }
 
 type bytesBody struct{ bytes.Reader }
@@ -67,6 +108,9 @@ func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, d
 		w.connections.Add(1)
 		w.reused.Store(info.Reused)
 		w.slot.release()
+		if j.Watch != nil || !j.SendBy.IsZero() {
+			j.lastLook(ctx, w, info.Conn, cancel)
+		}
 	}
 	w.trace.TLSHandshakeDone = j.Host.handshook
 
@@ -84,6 +128,9 @@ func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, d
 
 	var reply Reply
 	resp, err := j.Host.Transport.RoundTrip(req)
+	if w.end() && err != nil {
+		err = errStoppedWhileConnecting
+	}
 	switch {
 	case err != nil:
 		reply.NeverConnected = w.askedToDial.Load() && w.connections.Load() == 0
@@ -106,7 +153,7 @@ func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, d
 		if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
 			err = ContextErr(ctx)
 		}
-		reply.Err, reply.Lost, reply.Incurable, reply.timedOut = err, true, incurable(err), ctx.Err() != nil
+		reply.Err, reply.Lost, reply.Incurable, reply.timedOut = err, true, incurable(err), ctx.Err() != nil && !w.stopped
 		return nil, reply
 	}
 	// The answer is kept during the wait that follows, so it lets go of the attempt.

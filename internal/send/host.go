@@ -32,6 +32,8 @@ type Host struct {
 	connecting chan struct{}
 	// handshook is made once, since every attempt's trace has it.
 	handshook func(tls.ConnectionState, error)
+	// standard: the transport is net/http's own.
+	standard bool
 	// traced: the transport is known to report when it has a connection.
 	traced atomic.Bool
 }
@@ -45,8 +47,8 @@ func (h *Host) Init(p *op.Provider) {
 		}
 	}
 	h.connecting = make(chan struct{}, maxConnecting)
-	_, standard := h.Transport.(*http.Transport)
-	h.traced.Store(standard)
+	_, h.standard = h.Transport.(*http.Transport)
+	h.traced.Store(h.standard)
 	if h.Base.Scheme == "http" {
 		h.protocol.Store(1)
 	}

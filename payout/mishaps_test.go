@@ -1,0 +1,84 @@
+package payout_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
+)
+
+func TestAnOrderDatedByAFastClockStaysInReview(t *testing.T) {
+	withShop(t, func(s *shop) {
+		s.payThrough(withdrawals, payoncetest.AnswerLost, 1, 1)
+		// That machine's clock was 3 h fast, and is now corrected.
+		require.NoError(s, s.store.KeyStore.(*payoncetest.MemoryStore).Backdate(-3*time.Hour))
+		time.Sleep(10 * time.Minute)
+		s.pay(payout.Review, 1, 1)
+		time.Sleep(25 * time.Hour)
+		res, _ := s.payer.Pay(s.Context(), order)
+		assert.Equal(s, payout.Review, res.State)
+		assert.Equal(s, 1, s.sim.Withdrawals())
+	})
+}
+
+func TestRecoverSendsNothingOnACheckThatPayFoundTooOld(t *testing.T) {
+	withShop(t, func(s *shop) {
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		s.use(payout.Policy{Cleared: policy.Cleared, MaxCheckAge: time.Hour})
+		time.Sleep(2 * time.Hour)
+		require.ErrorIs(s, s.pay(payout.Review, 1, 0).Err, payout.ErrCheckTooOld)
+		s.recover()
+		assert.Zero(s, s.sim.Withdrawals())
+	})
+}
+
+func TestIDsThatLookAlikeAreNotBothPaid(t *testing.T) {
+	for _, ids := range [][2]string{{"order-1", "order-1\u2800"}, {"\u30ae-1", "\u30ad\u3099-1"}, {"\uac00-1", "\u1100\u1161-1"}} {
+		t.Run(fmt.Sprintf("%+q", ids[1]), func(t *testing.T) {
+			withShop(t, func(s *shop) {
+				for _, id := range ids {
+					o := order
+					o.ID = id
+					_, _ = s.payer.Pay(s.Context(), o)
+				}
+				assert.Equal(s, 1, s.sim.Withdrawals())
+			})
+		})
+	}
+}
+
+// Leeri replays for 24 h, so a check whose record was lost is older than its new record says.
+func TestAfterARestoreAReplayedCheckClearsNobody(t *testing.T) {
+	withShop(t, func(s *shop) {
+		s.use(payout.Policy{Cleared: policy.Cleared, MaxCheckAge: time.Hour})
+		s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+		s.status("sanctioned")
+		time.Sleep(20 * time.Hour)
+		s.store.KeyStore = payoncetest.NewMemoryStore() // a backup from before the order
+		require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+		time.Sleep(time.Hour) // the person finds, rightly, that nothing was paid
+		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
+		res, _ := s.payer.Pay(s.Context(), order)
+		assert.Zero(s, s.sim.Withdrawals(), "on a check that is 21 h old")
+		assert.Equal(s, payout.Review, res.State)
+	})
+}
+
+func TestPayOutlastsAShortFailureOfTheStore(t *testing.T) {
+	withShop(t, func(s *shop) {
+		up := time.Now().Add(3 * time.Second)
+		s.store.around = func(_, _ string, do func() error) error {
+			if time.Now().Before(up) {
+				return errStoreDown
+			}
+			return do()
+		}
+		res, _ := s.payer.Pay(s.Context(), order)
+		assert.Equal(s, payout.Paid, res.State)
+	})
+}
