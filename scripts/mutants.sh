@@ -94,7 +94,8 @@ rule holds/aeses "a decision is appended in place" "wrote into its receiver" \
 mutant . TestInterleavings "no write before the send" "took effect" \
 	internal/ledger/ledger.go 'won, err := l.Save(ctx, next)' 'if a, ok := any(outcome).(op.Admission); ok && a.Admitted {
 			next.Version--
-			return Snapshot{next, now}, outcome, nil
+			s = Snapshot{next, now}
+			return nil
 		}
 		won, err := l.Save(ctx, next)'
 mutant . TestInterleavings "a recovered outcome is not kept for the handler" "never heard" \

@@ -50,7 +50,7 @@ type wire struct {
 	askedToDial atomic.Bool
 	reused      atomic.Bool
 	connections atomic.Int32
-	body        bytesBody
+	body        bytes.Reader
 
 	mu             sync.Mutex // keeps the transport from the record once the attempt has ended
 	ended, stopped bool
@@ -89,10 +89,6 @@ func (j *Job) permitted(ctx context.Context) bool {
 	return (j.SendBy.IsZero() || !Reached(now, j.SendBy)) && (j.Watch == nil || j.Watch.Permits(now))
 }
 
-type bytesBody struct{ bytes.Reader }
-
-func (*bytesBody) Close() error { return nil }
-
 // attempt sends the request once, with the frozen bytes, and reads the whole answer.
 func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, deadline time.Time, afterTimeout bool) (*http.Response, Reply) {
 	ctx, cancel := context.WithDeadline(parent, deadline)
@@ -120,7 +116,8 @@ func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, d
 	req.Header, req.Body = j.header(), http.NoBody
 	if len(j.Request.Body) > 0 || j.Key != "" || j.Host.protocol.Load() == 1 {
 		w.body.Reset(j.Request.Body)
-		req.Body, req.ContentLength = &w.body, int64(len(j.Request.Body))
+		// net/http knows this type, and writes it together with the headers.
+		req.Body, req.ContentLength = io.NopCloser(&w.body), int64(len(j.Request.Body))
 	}
 	// After a timeout the HTTP/2 connection may be dead. This retires it even on a
 	// transport that sends no pings.
@@ -157,9 +154,7 @@ func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, d
 		return nil, reply
 	}
 	// The answer is kept during the wait that follows, so it lets go of the attempt.
-	whole := new(bytesBody)
-	whole.Reset(reply.Body)
-	resp.Body, resp.Request = whole, nil
+	resp.Body, resp.Request = io.NopCloser(bytes.NewReader(reply.Body)), nil
 	return resp, j.interpret(reply)
 }
 
