@@ -91,7 +91,7 @@ rule holds/aeses "a decision is appended in place" "wrote into its receiver" \
 	history.go 'slices.Clip(r.Decisions)' 'slices.Grow(r.Decisions, 0)'
 
 # These need the real store calls and Recover's handler.
-mutant . TestInterleavings "no write before the send" "took effect" \
+mutant . TestInterleavings "no write before the send" "FAIL: TestInterleavings/seed" \
 	internal/ledger/ledger.go 'won, err := l.Save(ctx, next)' 'if a, ok := any(outcome).(op.Admission); ok && a.Admitted {
 			next.Version--
 			s = Snapshot{next, now}
