@@ -1,6 +1,7 @@
 package payonce_test
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"testing"
@@ -142,5 +143,74 @@ func TestARestoredStoresWordIsNoProofForAGeneratedKey(t *testing.T) {
 		_, err = s.Operations.Resume(ctx, e.RecordID)
 		assert.NotErrorIs(t, err, payonce.ErrNotExecuted)
 		assert.NotErrorIs(t, s.op(e.Key).Err, payonce.ErrNotExecuted)
+	})
+}
+
+func TestARecordThatASenderPutsBackIsNotSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		failOver := s.replica()
+		slow := s.client(func(cfg *payonce.Config) {
+			cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+				time.Sleep(20 * time.Second)
+				return lost.RoundTrip(r)
+			})
+		})
+		var wg sync.WaitGroup
+		wg.Go(func() { _, _ = slow.Withdrawals.Create(t.Context(), payout, key, oneTry) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(t, s.Operations.Restored(t.Context(), onCall))
+		wg.Wait()
+		s.recover()
+		assert.Zero(t, s.sim.Withdrawals(), "Restored holds every open operation")
+	})
+}
+
+func TestRestoredsHoldSurvivesRecoversReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop(t)
+		s.leaveOpen("k", payoncetest.RequestLost)
+		var failOver func()
+		worker := s.client(func(cfg *payonce.Config) {
+			cfg.Retry.MaxAttempts = 1
+			cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+				failOver = s.replica() // only the sign-off is lost
+				return lost.RoundTrip(r)
+			})
+		})
+		require.NoError(t, worker.Operations.Recover(t.Context(), func(context.Context, payonce.Recovered) error {
+			time.Sleep(20 * time.Second) // the handler waits for the same database
+			failOver()
+			assert.NoError(t, s.Operations.Restored(t.Context(), onCall))
+			assert.True(t, s.op("k").Held)
+			time.Sleep(5 * time.Second)
+			return nil
+		}))
+		assert.True(t, s.op("k").Held, "the hold is gone")
+		assert.Len(t, s.op("k").History.Decisions, 1)
+		s.recover()
+		assert.Zero(t, s.sim.Withdrawals())
+	})
+}
+
+func TestASuccessIsRecordedThoughItsKeysReuseWasLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newShop(t), t.Context()
+		s.sim.Script(payoncetest.Refused)
+		_, err := s.Withdrawals.Create(ctx, otherPayout(), key, oneTry)
+		_ = requireKind(t, err, payonce.ErrNotExecuted)
+		failOver := s.replica()
+		s.sim.Script(payoncetest.Slow(10 * time.Second))
+		var wg sync.WaitGroup
+		wg.Go(func() { _, err := s.pay(key); assert.NoError(t, err) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(t, s.Operations.Restored(ctx, onCall))
+		wg.Wait()
+		assert.Equal(t, payonce.StateSucceeded, s.op("k").State)
+		time.Sleep(25 * time.Hour)
+		_, _ = s.pay(key)
+		assert.Equal(t, 1, s.sim.Withdrawals())
 	})
 }

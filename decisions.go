@@ -134,6 +134,9 @@ func (o Operations) Adopt(ctx context.Context, req Request, ran Resolution, opts
 	if err != nil {
 		return c.newError(ErrInvalidRequest, err)
 	}
+	if class, err := c.checkKeyEnds(ctx); err != nil {
+		return c.newError(class, err)
+	}
 	l := c.account.ledger
 	err = o.decide(ctx, l, l.Absent(c.recordID), func(r op.Record, now time.Time) (op.Record, error) {
 		return r.Adopt(c.Call, ran.found, now)

@@ -181,3 +181,9 @@ func TestAKeyWithAnInvisibleEndDoesNotPayAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestADecisionOnAPastedNameIsRefusedAndNotLost(t *testing.T) {
+	desk := newShop(t).desk()
+	assert.ErrorContains(t, desk.Adopt(t.Context(), must(payout.Request()), payonce.Ran("wd_1"), payonce.WithKey("k\u200b")), "invisible")
+	assert.ErrorContains(t, desk.HoldGroup(t.Context(), "order-1 ", onCall), "space")
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/payonce/payonce/internal/body"
 	"github.com/payonce/payonce/internal/op"
 )
 
@@ -96,6 +97,9 @@ func (g Group) check() error {
 	const limit = 255
 	if g.Name == "" || len(g.Name) > limit || len(g.Terms) > limit || !utf8.ValidString(g.Name) || !utf8.ValidString(g.Terms) {
 		return errors.New("a Group needs a Name, and its Name and Terms must each be UTF-8 of at most 255 bytes")
+	}
+	if g.Name != body.Trim(g.Name) {
+		return fmt.Errorf("the Group's Name %+q starts or ends with a space or an invisible character", g.Name)
 	}
 	return nil
 }

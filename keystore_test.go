@@ -398,3 +398,22 @@ func TestClocksThatDiffer(t *testing.T) {
 		assert.ErrorIs(t, client.Operations.Resolve(t.Context(), e.RecordID, payonce.NotRun(time.Now())), payonce.ErrSenderLive)
 	})
 }
+
+func TestASuccessIsToldThoughTheStoreIsDown(t *testing.T) {
+	for _, latency := range []time.Duration{500 * time.Millisecond, 2 * time.Second} {
+		bubble(t, fmt.Sprint(latency), func(t *testing.T) {
+			s := newShop(t)
+			s.sim.SetLatency(latency)
+			down := time.Now().Add(100 * time.Millisecond)
+			s.store.hook = func(_ context.Context, _ string, _ payonce.Record, do func() error) error {
+				if time.Now().After(down) {
+					return errStoreDown
+				}
+				return do()
+			}
+			_, err := s.pay(key)
+			require.Equal(t, 1, s.sim.Withdrawals())
+			assert.NoError(t, err, "a 201 arrived")
+		})
+	}
+}

@@ -117,6 +117,7 @@ const (
 	ReasonGeneratedKey  Reason = "generated_key"
 	ReasonSecret        Reason = "secret"
 	ReasonUnlistedRoute Reason = "unlisted_route"
+	ReasonGroupRestored Reason = "group_restored"
 	ReasonRestored      Reason = "restored"
 )
 

@@ -131,13 +131,13 @@ func (rec *recovery) take(ctx context.Context, turn ledger.Turn) (ledger.Sequel,
 // report tells the handler, and then notes that it was told.
 func (rec *recovery) report(ctx context.Context, l ledger.Ledger, r op.Record, claim op.Claim, resp *Response, callErr error) error {
 	// The handler may change what it is given.
-	kept := r
-	kept.Body, kept.Answer = bytes.Clone(r.Body), bytes.Clone(r.Answer)
+	told := ledger.Snapshot{Record: r, At: time.Now()}
+	told.Record.Body, told.Record.Answer = bytes.Clone(r.Body), bytes.Clone(r.Answer)
 
 	err := rec.tell(ctx, r, resp, callErr)
-	next := kept.Reported(claim, time.Now())
+	note := func(r op.Record, now time.Time) op.Record { return r.Reported(claim, now) }
 	if err != nil {
-		next = kept.Postponed(time.Now())
+		note = op.Record.Postponed
 	}
 	if errors.Is(err, ErrLeaveUnreported) {
 		err = nil
@@ -145,7 +145,7 @@ func (rec *recovery) report(ctx context.Context, l ledger.Ledger, r op.Record, c
 	// Even a pass that was cut short must leave its progress behind.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ledger.Patience)
 	defer cancel()
-	_, saveErr := l.Save(ctx, next) // if it lost, the record has news to report
+	_, saveErr := l.Amend(ctx, told, note) // if it has changed, the record has news to report
 	return errors.Join(err, saveErr)
 }
 
@@ -186,14 +186,10 @@ func (o Operations) Prune(ctx context.Context, olderThan time.Duration) (int, er
 	var pruned atomic.Int64
 	err = ledger.Sweep(ctx, ledger.Ranges(ledgers, op.LabelAny), op.MayBePrunable, func(ctx context.Context, entry ledger.Entry) error {
 		r, err := entry.Open(ctx)
-		if err != nil {
+		if err != nil || !r.Prunable(cutoff) {
 			return err
 		}
-		next := r.Prune(cutoff)
-		if next.Version == r.Version {
-			return nil
-		}
-		won, err := entry.Ledger.Save(ctx, next) // if it lost, the record is no longer old
+		won, err := entry.Ledger.Amend(ctx, ledger.Snapshot{Record: r}, func(r op.Record, _ time.Time) op.Record { return r.Prune(cutoff) })
 		if won {
 			pruned.Add(1)
 		}

@@ -96,6 +96,8 @@ type run struct {
 	view   view
 	readAt time.Time
 	sent   map[call]error // the calls that it has made, each at most once
+	// confirmedFor is the time of the restore after which it has confirmed the check.
+	confirmedFor time.Time
 }
 
 // advance makes the calls that the order needs, and returns how it then stands.
@@ -111,6 +113,11 @@ func (r *run) advance(ctx context.Context) step {
 			return r.policy.afterCall(s.kind, failure)
 		case s.kind == "" && s.state == before:
 			return r.stopOverruled(ctx, s)
+		case s.kind == payonce.KindWithdrawal && r.view.mayBeStale(last(r.view.checks)) && !r.confirmedFor.Equal(r.view.restoredAt):
+			if err := r.confirm(ctx); err != nil {
+				return r.policy.afterCall(payonce.KindCheck, err)
+			}
+			r.confirmedFor = r.view.restoredAt
 		case s.kind != "":
 			failure = r.send(ctx, s.call)
 			r.sent[s.call] = failure
@@ -181,9 +188,6 @@ func (r *run) send(ctx context.Context, s call) error {
 		}
 		return err
 	}
-	if err := r.confirm(ctx); err != nil {
-		return err
-	}
 	resp, err := r.client.Do(ctx, r.order.request,
 		payonce.WithKey(key(r.order.ID, s.kind, s.n)),
 		payonce.WithGroup(r.order.group),
@@ -194,18 +198,17 @@ func (r *run) send(ctx context.Context, s call) error {
 	return err
 }
 
-// confirm checks the address once more if a restore casts doubt on its check, under a key
-// that Leeri cannot have seen. If that does not clear it, the order is held.
+// confirm checks the address once more after a restore has cast doubt on its check, under
+// a key that Leeri cannot have seen. If that does not clear it, the order is held.
 func (r *run) confirm(ctx context.Context) error {
-	if !r.view.mayBeStale(last(r.view.checks)) {
-		return nil
-	}
 	check, err := r.screen(ctx, r.order, prefix+payonce.NewKey())
 	if err != nil || r.policy.clears(check) {
 		return err
 	}
 	answer := answerOf(check)
 	note := payonce.Note{By: "payout", Reason: fmt.Sprintf("after a restore, check %.100q is %.100q", answer.ID, answer.Status)}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storePatience)
+	defer cancel()
 	return cmp.Or(r.Hold(ctx, r.order.ID, note), errOrderHeld)
 }
 

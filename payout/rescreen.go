@@ -61,7 +61,7 @@ func (p *Payer) rescreen(ctx context.Context, f frozen, note payonce.Note) error
 
 	// A Pay that read the earlier check may be about to send, and only a hold on
 	// the order reaches it. Or it may have begun a withdrawal meanwhile.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storePatience)
 	defer cancel()
 	note.Reason = "a new check did not clear an order that may have been under way"
 	if holdErr := p.Hold(ctx, f.ID, note); holdErr != nil {

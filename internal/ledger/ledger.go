@@ -211,6 +211,20 @@ func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.
 	return s, outcome, err
 }
 
+// Amend applies a change only if the record is still as it was read, and reports
+// whether it wrote.
+func (l Ledger) Amend(ctx context.Context, read Snapshot, change func(op.Record, time.Time) op.Record) (bool, error) {
+	was := encoded(read.Record)
+	_, changed, err := Update(ctx, l, read, func(r op.Record, now time.Time) (op.Record, bool) {
+		if !bytes.Equal(encoded(r), was) {
+			return r, false
+		}
+		next := change(r, now)
+		return next, next.Version != r.Version
+	})
+	return changed && err == nil, err
+}
+
 func encoded(r op.Record) []byte {
 	data, _ := r.Encode() // nil matches nothing
 	return data

@@ -13,10 +13,11 @@ const largeRecord = 1 << 20
 
 // Session is one call's dealings with its record, from admission to signing off.
 type Session struct {
-	ledger Ledger
-	ticket op.Ticket
-	seen   Snapshot // as last read or written
-	marks  op.Marks
+	ledger   Ledger
+	ticket   op.Ticket
+	admitted op.Record // as the call joined it
+	seen     Snapshot  // as last read or written
+	marks    op.Marks
 }
 
 // Record returns the record as the session last saw it.
@@ -42,7 +43,7 @@ func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, 
 		admission.Admitted = false
 		return s, admission, err
 	}
-	s.ticket = admission.Ticket
+	s.ticket, s.admitted = admission.Ticket, s.seen.Record
 	if c.Group.Name != "" && marksRead.Before(s.seen.At) {
 		s.seen.At = marksRead
 	}
@@ -116,18 +117,18 @@ func (s *Session) Alone(ctx context.Context) bool {
 // that fails, the outcome is what can be claimed with the record still open.
 func (s *Session) SignOff(ctx context.Context, ev op.Evidence) (op.Outcome, error) {
 	out, err := s.signOff(ctx, ev, func(r op.Record) op.Record { return r })
-	switch {
-	case err == nil:
-	case ev.Verdict != op.Accepted:
-		if out.Claim != op.Conflict && out.Claim != op.NeedsReview && out.Claim != op.Expired {
+	if ev.Verdict != op.Accepted {
+		if err != nil && out.Claim != op.Conflict && out.Claim != op.NeedsReview && out.Claim != op.Expired {
 			out = op.Outcome{Claim: op.Unknown} // an open record may be sent later
 		}
-	case len(s.ticket.Request.Body)+len(ev.Last.Body) > largeRecord && !s.seen.Record.Endpoint().Batch:
+		return out, err
+	}
+	if err != nil && len(s.ticket.Request.Body)+len(ev.Last.Body) > largeRecord && !s.admitted.Endpoint().Batch {
 		// The size is the likely cause, and the outcome alone makes a repeat safe. A
 		// batch stays open instead, since its answer is all that it is for.
 		_, _ = s.signOff(ctx, ev, op.Record.WithoutBodies) // err still tells of the loss
 	}
-	return out, err
+	return op.Outcome{Claim: op.Succeeded}, err // a fact, recorded or not
 }
 
 func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Record) op.Record) (out op.Outcome, err error) {
@@ -142,12 +143,12 @@ func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Rec
 		s.seen.At = time.Time{} // it may have no write that would show it a rival's success
 	}
 	change := func(r op.Record, now time.Time) (op.Record, op.Outcome) {
-		next, out := r.SignOff(s.ticket, ev, s.marks, now)
+		next, out := r.Regaining(s.admitted).SignOff(s.ticket, ev, s.marks, now)
 		return shape(next), out
 	}
 	s.seen, out, err = Update(ctx, s.ledger, s.seen, change)
 	if errors.Is(err, ErrNoRecord) {
-		s.seen, out, err = Update(ctx, s.ledger, Snapshot{Record: s.seen.Record.Lost()}, change)
+		s.seen, out, err = Update(ctx, s.ledger, s.ledger.Absent(s.admitted.ID), change)
 	}
 	return out, err
 }

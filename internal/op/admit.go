@@ -121,11 +121,16 @@ func (r Record) Withheld(by Origin) Reason {
 		return ReasonGeneratedKey
 	case !r.Vouched && !r.Endpoint().HonoursKeys():
 		return ReasonUnlistedRoute
+	case r.Group.Name != "" && r.Endpoint() == CreateWithdrawal && r.heldByRestore():
+		return ReasonGroupRestored
 	case by == ByRecover && r.Endpoint().Secret:
 		return ReasonSecret
 	}
 	return ""
 }
+
+// heldByRestore reports whether a restore found this use of the key open.
+func (r Record) heldByRestore() bool { return r.RestoredAt().After(r.FirstSend.Add(-Grace)) }
 
 // join enters the call as a sender, and reports whether that changed the record.
 func (r Record) join(c Call, now time.Time) (_ Record, _ Admission, changed bool) {

@@ -12,6 +12,7 @@ const (
 	ReasonClock         Reason = "clock"
 	ReasonSendBy        Reason = "send_by"
 	ReasonUnproven      Reason = "unproven"
+	ReasonRestored      Reason = "restored"
 
 	reasonRefused  Reason = "refused"  // not executed
 	reasonResolved Reason = "resolved" // succeeded or closed
@@ -25,7 +26,7 @@ const (
 	ReasonSecret          Reason = "secret"
 	ReasonUnlistedRoute   Reason = "unlisted_route"
 	ReasonSenderAtWork    Reason = "sender_at_work"
-	ReasonRestored        Reason = "restored"
+	ReasonGroupRestored   Reason = "group_restored"
 )
 
 var explanations = map[Reason]string{
@@ -41,6 +42,7 @@ var explanations = map[Reason]string{
 	ReasonSecret:          "sending it could replace or lose a webhook secret",
 	ReasonUnlistedRoute:   "its route is not known to honour keys, so sending it again could run it again",
 	ReasonSenderAtWork:    "another call is sending it",
+	ReasonGroupRestored:   "the KeyStore was restored and may have lost what its order depends on, so only a repeat of its own call may send it",
 	ReasonRestored:        "the KeyStore was restored, so it may have lost a send under this key",
 }
 

@@ -37,11 +37,17 @@ func (r Record) SignOff(t Ticket, ev Evidence, m Marks, now time.Time) (Record, 
 	return next.written(now), out
 }
 
-// Lost is the record as a sender puts it back, when a failover has lost it. Other
-// senders may have been lost with it.
-func (r Record) Lost() Record {
-	r.Version, r.Shared = 0, true
-	return r
+// Regaining puts back the operation that a sender joined, if a failover has lost its
+// beginning. It comes back parked, since Restored may have passed it by.
+func (r Record) Regaining(joined Record) Record {
+	if behind := r.Version < joined.Version || r.FirstSend.Before(joined.FirstSend); !behind || !r.free() {
+		return r
+	}
+	joined.Version, joined.Held = r.Version, r.Held
+	if len(r.Decisions) > len(joined.Decisions) {
+		joined.Decisions = r.Decisions
+	}
+	return joined.parked(ReasonRestored)
 }
 
 // rivals describes the record's senders to one that has removed itself.

@@ -35,10 +35,15 @@ func (r Record) Postponed(now time.Time) Record {
 	return r
 }
 
-// Prune drops the bodies of an operation that was settled by the cutoff, unless a
-// person or a handler has yet to deal with it.
+// Prunable reports whether the operation was settled by the cutoff, and neither a person
+// nor a handler has yet to deal with it.
+func (r Record) Prunable(cutoff time.Time) bool {
+	return !r.Undecided() && !r.Held && !r.Unreported && !r.Pruned() && !r.Updated.After(cutoff)
+}
+
+// Prune drops the bodies of an operation that is prunable.
 func (r Record) Prune(cutoff time.Time) Record {
-	if r.Undecided() || r.Held || r.Unreported || r.Pruned() || r.Updated.After(cutoff) {
+	if !r.Prunable(cutoff) {
 		return r
 	}
 	r.Version++

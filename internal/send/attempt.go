@@ -96,6 +96,8 @@ func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, d
 	w := &wire{slot: slot{from: j.Host.connecting}}
 	w.slot.held.Store(hasSlot)
 	defer w.slot.release()
+	j.Host.underWay.Add(1)
+	defer j.Host.attemptEnded()
 
 	// An error's type never shows that nothing was sent, and a transport may ignore
 	// the trace. Only asking for a connection and getting none does.
@@ -103,6 +105,7 @@ func (j *Job) attempt(parent context.Context, req *http.Request, hasSlot bool, d
 	w.trace.GotConn = func(info httptrace.GotConnInfo) {
 		w.connections.Add(1)
 		w.reused.Store(info.Reused)
+		j.Host.attemptConnected()
 		w.slot.release()
 		if j.Watch != nil || !j.SendBy.IsZero() {
 			j.lastLook(ctx, w, info.Conn, cancel)

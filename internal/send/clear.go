@@ -93,8 +93,8 @@ func (l *loop) takeSlot(ctx context.Context, last time.Time) error {
 			return errWaitEnded
 		}
 	}
-	if l.hasSlot = true; !l.Host.gated() {
-		l.returnSlot() // the host turned out to speak HTTP/1.1
+	if l.hasSlot = true; l.Host.protocol.Load() == 1 {
+		l.returnSlot() // it turned out so meanwhile
 	}
 	return nil
 }

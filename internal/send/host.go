@@ -30,6 +30,8 @@ type Host struct {
 	// protocol is the HTTP major version that the host speaks, or 0 if not yet known.
 	protocol   atomic.Int32
 	connecting chan struct{}
+	// underWay counts attempts, and served is the most that the connections have carried.
+	underWay, served atomic.Int32
 	// handshook is made once, since every attempt's trace has it.
 	handshook func(tls.ConnectionState, error)
 	// standard: the transport is net/http's own.
@@ -76,8 +78,22 @@ func (s *slot) release() {
 	}
 }
 
-// gated reports whether attempts must take a slot.
-func (h *Host) gated() bool { return h.traced.Load() && h.protocol.Load() != 1 }
+// gated reports whether an attempt must take a slot: it may need a new HTTP/2 connection.
+func (h *Host) gated() bool {
+	return h.traced.Load() && h.protocol.Load() != 1 && h.underWay.Load() >= h.served.Load()
+}
+
+func (h *Host) attemptConnected() {
+	if n := h.underWay.Load(); n > h.served.Load() {
+		h.served.Store(n)
+	}
+}
+
+func (h *Host) attemptEnded() {
+	if h.underWay.Add(-1) == 0 {
+		h.served.Store(0) // idle connections are closed in time
+	}
+}
 
 // url joins the base URL and a canonical path.
 func (h *Host) url(target string) *url.URL {

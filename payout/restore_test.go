@@ -1,0 +1,126 @@
+package payout_test
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
+)
+
+type transportOf func(*http.Request) (*http.Response, error)
+
+func (f transportOf) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// replica copies the store as it stands. Calling the result fails over to that copy.
+func (s *shop) replica() (failOver func()) {
+	ctx, copied := s.Context(), payoncetest.NewMemoryStore()
+	rows, err := s.store.KeyStore.List(ctx, payonce.Query{Before: "~", Limit: 1000})
+	require.NoError(s, err)
+	for _, r := range rows {
+		last := r.Version
+		r.Version = 1
+		_, _ = copied.Insert(ctx, r)
+		for r.Version++; r.Version <= last; r.Version++ {
+			_, _ = copied.Swap(ctx, r)
+		}
+	}
+	return func() { s.store.KeyStore = copied }
+}
+
+// No process is running during this restore.
+func TestRecoverSendsNoWithdrawalThatARestoreFoundOpen(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		restore := s.replica()
+		s.status("sanctioned")
+		s.rescreen(payout.Review)
+		restore()
+		require.NoError(s, ops.Restored(ctx, note))
+		time.Sleep(time.Hour) // the person finds, rightly, that nothing was paid
+		require.NoError(s, ops.Release(ctx, s.record().Withdrawals[0].RecordID, note))
+		require.NoError(s, ops.EndRestored(ctx, note))
+		s.recover()
+		assert.Zero(s, s.sim.Withdrawals(), "the latest check said sanctioned")
+	})
+}
+
+func TestAKeyThatASenderPutsBackDoesNotPayBesideAnEarlierOne(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		first := s.record().Withdrawals[0].RecordID
+		time.Sleep(time.Hour)
+		failOver := s.replica() // the next five seconds of commits are lost
+		require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now()).With(note)))
+
+		cfg := s.sim.Config()
+		cfg.KeyStore = s.store
+		cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
+			if r.URL.Path != withdrawals {
+				return s.sim.RoundTrip(r)
+			}
+			time.Sleep(20 * time.Second)
+			return nil, io.ErrUnexpectedEOF
+		})
+		_, slow := newPayer(s.T, cfg, policy)
+		var wg sync.WaitGroup
+		wg.Go(func() { _, _ = slow.Retry(ctx, order) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(s, ops.Restored(ctx, note))
+		wg.Wait()
+
+		time.Sleep(time.Hour) // the person finds, rightly, that nothing was paid
+		require.Zero(s, s.sim.Withdrawals())
+		require.Len(s, s.record().Withdrawals, 2)
+		require.NoError(s, ops.Release(ctx, first, note)) // the one held operation
+		require.NoError(s, ops.EndRestored(ctx, note))
+		s.recover()
+		s.pay(payout.Paid, 3, 1)
+	})
+}
+
+func TestARestoreDuringAConfirmingCheckStopsThePayout(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+		require.NoError(s, ops.Restored(ctx, note))
+		require.NoError(s, ops.EndRestored(ctx, note))
+		s.sim.ScriptPath(checks, payoncetest.Slow(20*time.Second))
+		var wg sync.WaitGroup
+		wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
+		time.Sleep(5 * time.Second)
+		require.NoError(s, ops.Restored(ctx, note))
+		wg.Wait()
+		assert.Zero(s, s.sim.Withdrawals(), "paid 15 s into Restored")
+	})
+}
+
+func TestAConfirmingCheckStopsTheOrderThoughTheCallerLeaves(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		require.NoError(s, ops.Restored(ctx, note))
+		require.NoError(s, ops.Release(ctx, s.record().Withdrawals[0].RecordID, note))
+		require.NoError(s, ops.EndRestored(ctx, note))
+		s.status("sanctioned")
+		short, cancel := context.WithCancel(ctx)
+		defer cancel()
+		s.before("Swap", "leeri", cancel) // the context ends as the answer is recorded
+		_, _ = s.payer.Pay(short, order)
+		require.Len(s, s.sim.AllEffects(), 2, "the confirming check ran")
+		assert.True(s, s.record().Held)
+		s.recover()
+		assert.Zero(s, s.sim.Withdrawals(), "the store holds a check that says sanctioned")
+	})
+}
