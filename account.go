@@ -104,6 +104,8 @@ var (
 	// errAPIKeys marks a failure of the merchant's APIKeys, which may pass.
 	errAPIKeys  = errors.New("APIKeys failed")
 	errNoAPIKey = errors.New("APIKey is empty")
+
+	errSandboxChecks = errors.New("Leeri's API key is a test key but Aeses's is live: real money would be paid on a sandbox's checks") //nolint:staticcheck // a name
 )
 
 func newAccount(p *op.Provider, given Account, cfg Config, transport http.RoundTripper) (*account, error) {
@@ -181,6 +183,25 @@ func newCredentials(field string, keys []string, exposed bool) (credentials, err
 		c.keys, c.fingerprints, c.live = append(c.keys, key), append(c.fingerprints, op.Fingerprint(key)), live
 	}
 	return c, nil
+}
+
+// pairedWith returns the credentials of a Leeri account, which refuse a test key while
+// the Aeses account has a live one: real money would be paid on a sandbox's checks.
+func (a *account) pairedWith(aeses *account) func(context.Context) (credentials, error) {
+	own := a.credentials
+	return func(ctx context.Context) (credentials, error) {
+		keys, err := own(ctx)
+		if err != nil || !op.IsTestKey(keys.keys[0]) {
+			return keys, err
+		}
+		switch paying, err := aeses.credentials(ctx); {
+		case errors.Is(err, errAPIKeys):
+			return credentials{}, err
+		case paying.live:
+			return credentials{}, errSandboxChecks
+		}
+		return keys, nil
+	}
 }
 
 // keyFor returns the API key under which a record is sent.
