@@ -15,6 +15,9 @@ const maxSettingBytes = 1 << 20
 // /simulator/, routes that do what the simulator's methods do. It is for tests in
 // other languages, and has no login. docs/testing.md in the repository lists the
 // routes.
+//
+// It answers 401 to an API key without "test" or "sandbox" as a word in it, so that
+// a program that still has its real settings records no made-up payout or check.
 func (s *Simulator) WithControls() http.Handler {
 	controls := http.NewServeMux()
 	controls.Handle("POST /simulator/script", setting(s.controlScript))
@@ -42,7 +45,7 @@ func (s *Simulator) WithControls() http.Handler {
 		if strings.HasPrefix(req.URL.Path, "/simulator/") {
 			controls.ServeHTTP(w, req)
 		} else {
-			s.ServeHTTP(w, req)
+			s.serve(w, req, true)
 		}
 	})
 }

@@ -116,3 +116,13 @@ func TestAFaultReadsBackFromItsName(t *testing.T) {
 		assert.Equal(t, want, got)
 	}
 }
+
+func TestTheServedSimulatorTakesOnlyTestKeys(t *testing.T) {
+	w := withControls(t)
+	for _, key := range []string{"sk_live_1", "sk_live_test_1", "lk_live_1", "unmarked"} {
+		w.expect(401, aCheck.as(key))
+		w.expect(401, aWithdrawal.as(key))
+	}
+	assert.JSONEq(t, `[]`, w.read("effects"))
+	w.expect(201, aCheck.as("lk_sandbox_1"))
+}

@@ -72,6 +72,8 @@ func (s *Simulator) arrive(r *request) (a answer, unfinished func() answer) {
 		return r.tooManyRequests(s.limiter.retryAfter()), nil
 	case r.apiKey == "" || s.revoked[r.apiKey]:
 		return r.refuse(http.StatusUnauthorized, "invalid_api_key", "The API key is missing or revoked."), nil
+	case r.maybeRealKey:
+		return r.refuse(http.StatusUnauthorized, "invalid_api_key", "This is a simulator, and takes only test keys, such as sk_test_1."), nil
 	case r.endpoint == nil:
 		return r.refuse(http.StatusNotFound, "not_found", "There is no such endpoint."), nil
 	}

@@ -16,6 +16,7 @@ type request struct {
 	method, path string
 	body         []byte
 	apiKey       string
+	maybeRealKey bool // and so refused
 	key          string
 	hasKey       bool // the header was sent, even if empty
 	fault        Fault

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+
+	"github.com/payonce/payonce/internal/op"
 )
 
 // Server is a [Simulator] on a loopback socket.
@@ -37,11 +39,14 @@ func (s *Server) Close() {
 // ServeHTTP serves both providers, whose paths do not collide. It breaks a
 // connection by panicking with http.ErrAbortHandler, so a handler that wraps it
 // must let that panic through.
-func (s *Simulator) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+func (s *Simulator) ServeHTTP(w http.ResponseWriter, req *http.Request) { s.serve(w, req, false) }
+
+func (s *Simulator) serve(w http.ResponseWriter, req *http.Request, testKeysOnly bool) {
 	r, err := s.readRequest(req)
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
+	r.maybeRealKey = testKeysOnly && !op.IsTestKey(r.apiKey)
 	a, err := s.exchange(req.Context(), r)
 	if err != nil {
 		panic(http.ErrAbortHandler)

@@ -13,8 +13,9 @@ func (a *app) simulateCommand() *cobra.Command {
 		Short: "Serve a simulator of Aeses and Leeri, for tests in any language",
 		Long: `Serve a simulator of Aeses and Leeri, and print its URL as the first line.
 
-That URL is the base URL of both providers, and any API key works. The simulator
-keeps its state in memory. These routes set it up, each with a JSON body:
+That URL is the base URL of both providers, and only test keys work, such as
+sk_test_1. The simulator keeps its state in memory. These routes set it up,
+each with a JSON body:
 
   POST /simulator/script          {"faults": ["AnswerLost", "Slow(2s)", "Replaced(499)"]}
   POST /simulator/break           {"path": "/v1/charges", "fault": "ErrorBefore"}
