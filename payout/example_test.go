@@ -97,10 +97,13 @@ func moveOver(ctx context.Context, client *payonce.Client, order payout.Order, o
 		return err
 	case old.State == payonce.StateSucceeded:
 		return orders.MarkPaid(ctx, order, old.ResourceID, note)
-	case errors.Is(old.Err, payonce.ErrNotExecuted):
-		return nil // provably not paid
+	case old.State == payonce.StateRejected, old.State == payonce.StateClosed:
+		return nil // not paid, and the key can never pay
 	}
-	return orders.Hold(ctx, order.ID, note) // until the old key is settled
+	return errors.Join(
+		fmt.Errorf("order %s: resolve its old key %s first", order.ID, oldKey),
+		client.Operations.Hold(ctx, old.RecordID, note), // or Recover would send it
+		orders.Hold(ctx, order.ID, note))
 }
 
 func ExampleOrders_MarkPaid() {

@@ -1,6 +1,7 @@
 package payout_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -143,9 +144,34 @@ func TestMovingOverHoldsAnOrderWhoseOldKeyIsUnsettled(t *testing.T) {
 		_, err := s.client.Withdrawals.Create(s.Context(), params, payonce.WithKey("old"))
 		require.ErrorIs(s, err, payonce.ErrOutcomeUnknown)
 
-		require.NoError(s, moveOver(s.Context(), s.client, order, "old"))
+		require.ErrorContains(s, moveOver(s.Context(), s.client, order, "old"), "resolve its old key")
 		s.pay(payout.Review, 0, 1)
 	})
+}
+
+func TestMovingOverStopsAnOldKeyThatIsNotFinal(t *testing.T) {
+	for _, fault := range []payoncetest.Fault{payoncetest.ErrorBefore, payoncetest.Refused} {
+		withShop(t, func(s *shop) {
+			ctx, ops := s.Context(), s.client.Operations
+			s.sim.Break(withdrawals, fault)
+			params := payonce.WithdrawalParams{Asset: order.Asset, Chain: order.Chain, Amount: order.Amount, Address: order.Address}
+			_, err := s.client.Withdrawals.Create(ctx, params, payonce.WithKey("old"))
+			require.Error(s, err)
+			s.sim.Break(withdrawals, payoncetest.None)
+
+			assert.ErrorContains(s, moveOver(ctx, s.client, order, "old"), "resolve its old key")
+			time.Sleep(time.Hour)
+			require.NoError(s, ops.Recover(ctx, func(context.Context, payonce.Recovered) error { return nil }))
+			s.pay(payout.Review, 0, 0)
+
+			old, err := ops.Lookup(ctx, payonce.KindWithdrawal, "old")
+			require.NoError(s, err)
+			require.NoError(s, ops.Resolve(ctx, old.RecordID, payonce.NotRun(time.Now())))
+			require.NoError(s, moveOver(ctx, s.client, order, "old"))
+			require.NoError(s, s.payer.Release(ctx, order.ID, payonce.Note{By: "on-call"}))
+			s.pay(payout.Paid, 1, 1)
+		})
+	}
 }
 
 func TestANewCheckStopsAnOpenWithdrawal(t *testing.T) {

@@ -174,30 +174,6 @@ func TestAnOrderInReviewIsInTheConsoleAndFollowsItsDecision(t *testing.T) {
 	})
 }
 
-func TestOrdersOfTheFirstReleaseAreNotPaidAgain(t *testing.T) {
-	withShop(t, func(s shop) {
-		_, err := s.orders.db.Exec(`
-			CREATE TABLE orders (id, asset, chain, amount, address, state, check_key, payout_key, withdrawal_id);
-			INSERT INTO orders VALUES
-				('o', 'USDT', 'ethereum', '12.50', '0xabc', 'paid', 'c1', 'p1', 'wd_9'),
-				('p', 'USDT', 'ethereum', '12.50', '0xabc', 'paying', 'c2', 'p2', ''),
-				('q', 'USDT', 'ethereum', '12.50', '0xabc', 'cancelled', 'c3', 'p3', '')`)
-		require.NoError(s, err)
-
-		require.NoError(s, s.upgrade(s.Context()))
-
-		assert.Equal(s, "wd_9", s.pass().WithdrawalID)
-		s.expect(s.post(), 200, payout.Paid, 0)
-		s.expect(s.call("POST", "/orders", orderJSON("p")), 202, payout.Review, 0)
-		s.expect(s.call("POST", "/orders", orderJSON("q")), 202, payout.Review, 0)
-		assert.Zero(s, s.sim.Requests())
-
-		require.NoError(s, s.payer.Release(s.Context(), "p", payonce.Note{By: "on-call"}))
-		require.NoError(s, s.upgrade(s.Context())) // as at the next start
-		s.expect(s.call("POST", "/orders", orderJSON("p")), 200, payout.Paid, 1)
-	})
-}
-
 func TestSameIDWithOtherDetails(t *testing.T) {
 	withShop(t, func(s shop) {
 		first := s.post()

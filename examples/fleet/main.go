@@ -44,6 +44,9 @@ func run(ctx context.Context, dbURL, simURL string, orders uint) error {
 		return err
 	}
 	defer db.Close()
+	if err := refuseOldOrders(ctx, db); err != nil {
+		return err
+	}
 	store := newKeyStore(db)
 	if err := migrate(ctx, db, store); err != nil {
 		return err

@@ -76,3 +76,16 @@ func TestASecondWorkerFinishesWhatAKilledOneLeft(t *testing.T) {
 	require.NoError(t, d.DB.QueryRow(`SELECT count(DISTINCT withdrawal_id) FROM payouts`).Scan(&booked))
 	assert.Equal(t, orders, booked)
 }
+
+func TestRefusesADatabaseInWhichVersion010LeftOrders(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, sqlstore.Postgres)
+	_, err := d.DB.Exec(`CREATE TABLE orders (id text, state text); INSERT INTO orders VALUES ('a', 'paid'), ('b', 'pending'), ('c', 'review')`)
+	require.NoError(t, err)
+
+	assert.ErrorContains(t, run(t.Context(), d.DSN, "", 0), "version 0.1.0 left 2 unfinished")
+
+	_, err = d.DB.Exec(`UPDATE orders SET state = 'paid'`)
+	require.NoError(t, err)
+	assert.NoError(t, run(t.Context(), d.DSN, "", 0))
+}

@@ -63,3 +63,17 @@ func countOrders(ctx context.Context, db *pgxpool.Pool) (t tally, err error) {
 		FROM payouts`).Scan(&t.pending, &t.paid, &t.rejected, &t.blocked, &t.review)
 	return t, err
 }
+
+// refuseOldOrders fails if version 0.1.0 left orders unfinished. This version would
+// drop their jobs, and never say whether they were paid.
+func refuseOldOrders(ctx context.Context, db *pgxpool.Pool) error {
+	var old bool
+	if err := db.QueryRow(ctx, `SELECT to_regclass('orders') IS NOT NULL`).Scan(&old); err != nil || !old {
+		return err
+	}
+	var left int
+	if err := db.QueryRow(ctx, `SELECT count(*) FROM orders WHERE state IN ('pending', 'review')`).Scan(&left); err != nil || left == 0 {
+		return err
+	}
+	return fmt.Errorf("version 0.1.0 left %d unfinished in the table orders: run it until none is pending, and settle those in review", left)
+}
