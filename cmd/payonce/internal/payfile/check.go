@@ -24,16 +24,15 @@ var (
 // changes are what a spreadsheet or an export makes of an ID or a tag. Under a
 // changed ID an order that was paid would be new.
 var changes = []struct {
-	form *regexp.Regexp
-	what string
+	match func(string) bool
+	what  string
 }{
-	{regexp.MustCompile(`^0*[1-9]\d{14}0+$`), "rounded, since a spreadsheet keeps only 15 digits"},
-	{regexp.MustCompile(`^\d+([.,'’\p{Zs}]\d+)+$`), "formatted as a number"},
-	{regexp.MustCompile(`(?i)^(\d\d?/\d\d?/\d{2,4}|\d\d?-` + months + `(-\d{2,4})?|` + months + `-\d\d)$`), "turned into a date"},
-	{regexp.MustCompile(`^['=]`), "wrapped to keep it as text"},
+	{regexp.MustCompile(`^0*[1-9]\d{14}0+$`).MatchString, "rounded, since a spreadsheet keeps only 15 digits"},
+	{regexp.MustCompile(`^\d+([.,'’\p{Zs}]\d+)+$`).MatchString, "formatted as a number"},
+	{dateForm.MatchString, "turned into a date"},
+	{regexp.MustCompile(`^['=]`).MatchString, "wrapped to keep it as text"},
+	{recoded, "changed by another encoding than UTF-8"},
 }
-
-const months = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)`
 
 // checker turns the rows of one file, as written, into orders.
 type checker struct {
@@ -107,7 +106,7 @@ func checkText(column, text string) error {
 
 func (c *checker) unchanged(column, text string) error {
 	for _, change := range changes {
-		if !c.exactIDs && change.form.MatchString(text) {
+		if !c.exactIDs && change.match(text) {
 			return fmt.Errorf("the %s %q looks %s; export it again with the column as text, or pass --exact-ids if it is right as it stands",
 				column, text, change.what)
 		}

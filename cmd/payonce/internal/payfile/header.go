@@ -181,6 +181,30 @@ func (h *header) order(cells []string) (payout.Order, error) {
 	return o, nil
 }
 
+// splitAmounts match two cells that are one amount under a decimal mark.
+var splitAmounts = map[Mark]*regexp.Regexp{
+	Point: regexp.MustCompile(`^[1-9]\d{0,2},\d{3}(\.\d+)?$`),
+	Comma: regexp.MustCompile(`^\d[\d.]*,\d\d?$`),
+}
+
+// checkSplit refuses an amount that may have lost its end to the next column. If the
+// row also leaves out a last cell that it does not need, its count of cells is right.
+func (h *header) checkSplit(cells []string, given Mark) error {
+	if h.separator != ',' || slices.Contains(required, h.names[len(h.names)-1]) {
+		return nil
+	}
+	i := slices.Index(h.names, "amount")
+	amount := explain.Trim(cells[i])
+	joined := amount + "," + explain.Trim(cells[i+1])
+	for mark, form := range splitAmounts {
+		if (given == "" || given == mark) && form.MatchString(joined) && isAmount(joined) {
+			return fmt.Errorf("the amount may be %s, split at its comma; if so put it in quotes, and if it is %s write it with decimals "+
+				"or make it the last column", joined, amount)
+		}
+	}
+	return nil
+}
+
 func (h *header) fieldNames() []string { return slices.Sorted(maps.Keys(h.fields)) }
 
 func fold(name string) string { return strings.ToLower(explain.Trim(name)) }

@@ -65,7 +65,7 @@ func Read(r io.Reader, opts Options) (*File, error) {
 		return nil, err
 	}
 	var bad problems
-	rows, err := readRows(body, h, &bad)
+	rows, err := readRows(body, h, opts.Decimal, &bad)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func Read(r io.Reader, opts Options) (*File, error) {
 }
 
 // readRows splits the text from the header on into rows, as they are written.
-func readRows(body io.Reader, h *header, bad *problems) ([]Row, error) {
+func readRows(body io.Reader, h *header, decimal Mark, bad *problems) ([]Row, error) {
 	limited := &io.LimitedReader{R: body, N: maxRowSize}
 	records := newReader(limited, h.separator)
 	if _, err := records.Read(); err != nil {
@@ -120,7 +120,11 @@ func readRows(body io.Reader, h *header, bad *problems) ([]Row, error) {
 		if len(rows)+len(*bad) == MaxRows {
 			return nil, fmt.Errorf("line %d is past the limit of %d rows; split the file", line, MaxRows)
 		}
-		if order, err := h.order(cells); err != nil {
+		order, err := h.order(cells)
+		if err == nil {
+			err = h.checkSplit(cells, decimal)
+		}
+		if err != nil {
 			bad.add(line, err)
 		} else {
 			rows = append(rows, Row{order, line})

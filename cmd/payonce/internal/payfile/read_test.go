@@ -263,3 +263,33 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestIDsThatAnEncodingOrADateFormatChangedAreRefused(t *testing.T) {
+	withID := func(id string) string { return head + id + ",USDT,tron,1,T1\n" }
+	for cause, ids := range map[string][]string{
+		"another encoding": {"MÃ¼ller-2027-01", "Ð²Ñ‹Ð¿Ð»Ð°Ñ‚Ð°-17", "РІС‹РїР»Р°С‚Р°-17", "M√ºller", "MĂĽller", "cittÃ\u00a0", "???????-17", "M?ller"},
+		"a date": {
+			"03. Dez", "03-déc", "03-déc.", "4-Okt", "04. Mrz", "Jan 27", "janv.-27", "4-ene", "04.янв", "4 January 2027", "1月4日",
+			"1/4/2027 0:00", "1/4/27 12:00 AM", "04.01.2027 00:00", "2027-01-04 00:00:00", "04-01-2027", "2027/01/04", "12:30:00",
+		},
+	} {
+		for _, id := range ids {
+			assert.Regexp(t, "^line 2: .*"+cause, refusal(t, withID(id), Options{}), id)
+			read(t, withID(id), Options{ExactIDs: true})
+		}
+	}
+	for _, id := range []string{"Müller-2027-01", "выплата-17", "SÃO-1", "Łódź-3", "支払-17", "INV-17", "12-ABC", "market-27", "jan-2027-17", "12-34-56"} {
+		assert.Equal(t, id, read(t, withID(id), Options{}).Rows[0].ID)
+	}
+}
+
+func TestAnAmountThatACommaMayHaveSplitIsRefused(t *testing.T) {
+	const noted = "id,asset,chain,address,amount,note\n1,USDT,tron,T1,"
+	for _, text := range []string{noted + "1,250.00", noted + "12,500", noted + "12,50", "id,asset,chain,amount,address,note\n1,USDT,tron,1,250.00,T1"} {
+		assert.Regexp(t, "^line 2: .*split at its comma", refusal(t, text, Options{}))
+	}
+	for _, text := range []string{noted + "1.00,250.00", noted + "12,4471", noted + "12,", replace(noted, ",", ";") + "1;250", head + "1,USDT,tron,1,250"} {
+		read(t, text, Options{})
+	}
+	read(t, noted+"12,50", Options{Decimal: Point})
+}

@@ -32,6 +32,10 @@ var formula = regexp.MustCompile(`(^|[,;])([ "]*[=+\-@＝＋－＠])`)
 // WriteReport writes a CSV row for each order, where outcomes[i] is that of
 // f.Rows[i]. No cell can run as a formula.
 func (f *File) WriteReport(w io.Writer, outcomes []Outcome) error {
+	// Without a byte order mark, Excel reads UTF-8 in a code page and changes the IDs.
+	if _, err := io.WriteString(w, "\ufeff"); err != nil {
+		return err
+	}
 	records := csv.NewWriter(w)
 	write := func(cells []string) {
 		for i, cell := range cells {

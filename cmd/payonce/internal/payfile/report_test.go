@@ -58,7 +58,7 @@ func TestAReportReplacesOnlyTheLastReport(t *testing.T) {
 
 	saved, err := os.ReadFile(report)
 	require.NoError(t, err)
-	assert.Equal(t, "id,asset,chain,amount,address,state,withdrawal_id,check_status,detail,line\n"+
+	assert.Equal(t, "\ufeffid,asset,chain,amount,address,state,withdrawal_id,check_status,detail,line\n"+
 		"2291,USDT,ethereum,125.50,0xabc,paid,wd_1,clear,,2\n"+
 		"A-7,BTC,bitcoin,1234.125,bc1q,blocked,,sanctioned,,3\n", string(saved))
 	info, err := os.Stat(report)
