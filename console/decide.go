@@ -39,6 +39,9 @@ func (s subject) Latest() *explain.Entry {
 	return &explain.Decisions(s.decisions)[len(s.decisions)-1]
 }
 
+// Holds are those that a release would end.
+func (s subject) Holds() []explain.Entry { return explain.Holds(s.decisions) }
+
 // choices is the part of a subject's page from which steps are taken.
 type choices struct {
 	Resolutions, Holds []choice

@@ -152,7 +152,7 @@ func TestACheckThatRanDoesNotLookCleared(t *testing.T) {
 		s.sim.SetCheckStatus("0xdef", "sanctioned")
 		s.pay("7")
 		order := s.search("7")
-		assert.Contains(s, order.text, "No payout has been started for it.")
+		assert.Contains(s, order.text, "No payout is recorded for it in this namespace.")
 		assert.Contains(s, order.text, "Address check: sanctioned Checked")
 		assert.NotContains(s, order.html, `class="badge ran"`)
 	})

@@ -23,6 +23,8 @@ type app struct {
 	json                  bool
 
 	db *sql.DB // nil until it is opened
+
+	acted bool // it may have sent or changed something
 }
 
 func newApp(in io.Reader, out, errOut io.Writer, getenv func(string) string) *app {

@@ -57,7 +57,7 @@ func (a *app) openStore(ctx context.Context, mode openMode) (*sqlstore.Store, er
 
 // connectionString matches what is meant for a server, and must not be taken for
 // the name of a file.
-var connectionString = regexp.MustCompile(`(?i)://|^[a-z]{2,}:/|^[^/\\]*:[^/\\]*@|@(tcp|unix)\(|@/|(^|[\s;])(host|user|password|dbname)\s*=`)
+var connectionString = regexp.MustCompile(`(?i)://|^[a-z]{2,}:/|^[^/\\]*:([^\\].*)?@|@[^/\\]*:\d|@(tcp|unix)\(|@/|^[^/\\?]*=|[\s;](host|user|password|pwd|dbname)\s*=`)
 
 func openDatabase(setting string, mode openMode) (db *sql.DB, dialect sqlstore.Dialect, err error) {
 	scheme, _, _ := strings.Cut(strings.ToLower(setting), "://")
@@ -84,6 +84,10 @@ func openServer(setting string, open func(*url.URL) (*sql.DB, error)) (*sql.DB, 
 	u, err := url.Parse(setting)
 	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath()+u.RawQuery, "@") {
 		return nil, errors.New("the database's URL is malformed; in a password, write / as %2F, ? as %3F, # as %23 and % as %25")
+	}
+	// A server's refusal would quote such a name or value, with any password in it.
+	if _, err := url.ParseQuery(u.RawQuery); err != nil || strings.Contains(u.Path, "=") {
+		return nil, errors.New("the database's URL is malformed; its options go after a ?, with & between them")
 	}
 	return open(u)
 }
@@ -142,6 +146,8 @@ func openSQLite(setting string, mode openMode) (*sql.DB, error) {
 
 	options := "mode=rw"
 	switch info, err := os.Stat(path); {
+	case err != nil && mode == mustExist && strings.ContainsAny(setting, "@;"):
+		return nil, errors.New("there is no database at that path, which is not shown since it may hold a password")
 	case errors.Is(err, fs.ErrNotExist) && mode == mustExist:
 		return nil, fmt.Errorf(`there is no database at %s: check the path, or make a new one with "payonce migrate"`, path)
 	case errors.Is(err, fs.ErrNotExist):

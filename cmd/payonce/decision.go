@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -36,21 +38,51 @@ func bindYes(cmd *cobra.Command, yes *bool) {
 }
 
 // ask says what a step will do and waits for a yes, unless --yes was given.
-func (a *app) ask(ctx context.Context, yes bool, consequence string) error {
-	if yes {
-		return nil
+func (a *app) ask(ctx context.Context, yes bool, consequence string) (err error) {
+	if !yes {
+		a.notef("%s\n", consequence)
+		err = a.confirm(ctx, "Go ahead?")
 	}
-	a.notef("%s\n", consequence)
-	return a.confirm(ctx, "Go ahead?")
+	a.acted = err == nil
+	return err
 }
 
-// askAbout is ask for a step on one operation, which it shows first.
-func (a *app) askAbout(ctx context.Context, yes bool, op payonce.Operation, consequence string) error {
+var errChanged = errors.New("nothing was done, because someone changed this while you were looking at it; run the command again to see how it stands")
+
+// askOver is ask for a step that overrides earlier decisions. It shows the holds
+// among those seen, and refuses if read finds others after the answer.
+func (a *app) askOver(ctx context.Context, yes bool, consequence string, seen []payonce.Decision, read func() ([]payonce.Decision, error)) error {
+	if !yes {
+		for _, hold := range explain.Holds(seen) {
+			a.notef("%s  %s\n", explain.Time(hold.Time), hold.Text)
+		}
+	}
+	if err := a.ask(ctx, yes, consequence); err != nil {
+		return err
+	}
+	now, err := read()
+	if err == nil && !reflect.DeepEqual(now, seen) {
+		return errChanged
+	}
+	return err
+}
+
+// askAbout is askOver for a step on one operation, which it shows first.
+func (a *app) askAbout(ctx context.Context, client *payonce.Client, yes bool, op payonce.Operation, consequence string) error {
 	if !yes {
 		describe(a.errOut, op).flush()
 		a.notef("\n")
 	}
-	return a.ask(ctx, yes, consequence)
+	return a.askOver(ctx, yes, consequence, op.History.Decisions, func() ([]payonce.Decision, error) {
+		now, err := client.Operations.Get(ctx, op.RecordID)
+		if err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(now.Request.Body, op.Request.Body) { // a freed key was used again
+			return nil, errChanged
+		}
+		return now.History.Decisions, nil
+	})
 }
 
 // finishDecision words the refusal of a decision, or prints how its operation now

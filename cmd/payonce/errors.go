@@ -8,6 +8,9 @@ import (
 // passwords matches a password in a URL, in a MySQL DSN and in an option.
 var passwords = regexp.MustCompile(`(?i)(:/+[^\s:/@]*:)\S*(@)|([^\s:/@]:)\S*(@(?:tcp|unix)\()|(password=)[^\s&"]+`)
 
+// strayDatabase matches a connection string of any form that was taken for a command.
+var strayDatabase = regexp.MustCompile(`unknown command ".*[@=].*" for`)
+
 var sdkPrefix = regexp.MustCompile(`^(payonce: |payout: )+`)
 
 // forTheTerminal rewords what is meant for a Go programmer.
@@ -24,6 +27,7 @@ var forTheTerminal = strings.NewReplacer(
 // none, but a library's may quote an argument that was given in the wrong place.
 func (a *app) printError(err error) {
 	text := passwords.ReplaceAllString(err.Error(), "$1$3$5[redacted]$2$4")
+	text = strayDatabase.ReplaceAllString(text, `unknown command "[redacted]" for`)
 	for _, name := range []string{"AESES_API_KEY", "LEERI_API_KEY"} {
 		if key := a.env(name); key != "" {
 			text = strings.ReplaceAll(text, key, "[redacted]")

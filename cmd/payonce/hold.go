@@ -37,6 +37,7 @@ func (a *app) hold(ctx context.Context, t target, d decision) error {
 	if err != nil {
 		return err
 	}
+	a.acted = true
 	if t.order != "" {
 		return a.holdOrder(ctx, client, t.order, d)
 	}
@@ -87,7 +88,7 @@ func (a *app) release(ctx context.Context, t target, d decision) error {
 		_, err = a.finishDecision(ctx, client, op.RecordID, "It has no hold of its own, so nothing changed.", nil)
 		return err
 	}
-	if err := a.askAbout(ctx, d.yes, op, "This ends its hold. Unless it is settled or parked, any process may then send it."); err != nil {
+	if err := a.askAbout(ctx, client, d.yes, op, "This ends its hold. Unless it is settled or parked, any process may then send it."); err != nil {
 		return err
 	}
 	_, err = a.finishDecision(ctx, client, op.RecordID, "Released.", client.Operations.Release(ctx, op.RecordID, d.note))

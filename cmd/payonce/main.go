@@ -35,6 +35,10 @@ func (a *app) run(ctx context.Context, args []string) int {
 	err := root.ExecuteContext(ctx)
 	if a.out.err != nil {
 		err = fmt.Errorf("writing the output: %w", a.out.err)
+		if a.acted { // exitFailed would read as nothing done
+			a.printError(err)
+			return exitAttention
+		}
 	}
 	switch {
 	case err == nil:

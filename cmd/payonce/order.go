@@ -124,6 +124,24 @@ func (a *app) holdOrder(ctx context.Context, client *payonce.Client, id string, 
 	return attentionIf(len(ops) > 0, err)
 }
 
+func (o order) ownDecisions() []payonce.Decision { return o.Decisions }
+
+// allDecisions puts the order's own last, after those on its withdrawals.
+func (o order) allDecisions() (all []payonce.Decision) {
+	for _, op := range o.Withdrawals {
+		all = append(all, op.History.Decisions...)
+	}
+	return append(all, o.Decisions...)
+}
+
+// askAboutOrder is askOver for a step that overrides some of an order's decisions.
+func (a *app) askAboutOrder(ctx context.Context, client *payonce.Client, yes bool, o order, decisions func(order) []payonce.Decision, consequence string) error {
+	return a.askOver(ctx, yes, consequence, decisions(o), func() ([]payonce.Decision, error) {
+		now, err := readOrder(ctx, client, o.ID)
+		return decisions(now), err
+	})
+}
+
 func (a *app) releaseOrder(ctx context.Context, client *payonce.Client, id string, d decision) error {
 	o, err := a.findOrder(ctx, client, id)
 	if err != nil {
@@ -131,9 +149,8 @@ func (a *app) releaseOrder(ctx context.Context, client *payonce.Client, id strin
 	}
 	done := "The order has no hold of its own, so nothing changed."
 	if o.Held {
-		hold := o.Decisions[len(o.Decisions)-1]
-		consequence := fmt.Sprintf("Order %s is held by %s (%s). This ends that hold, and any process may then pay it.", o.ID, hold.By, hold.Reason)
-		if err := a.ask(ctx, d.yes, consequence); err != nil {
+		consequence := fmt.Sprintf("This ends every hold above on order %s, and any process may then pay it.", o.ID)
+		if err := a.askAboutOrder(ctx, client, d.yes, o, order.ownDecisions, consequence); err != nil {
 			return err
 		}
 		if err := payout.NewOrders(client).Release(ctx, id, d.note); err != nil {
@@ -155,7 +172,7 @@ func (a *app) markPaid(ctx context.Context, client *payonce.Client, id string, d
 		return err
 	}
 	consequence := fmt.Sprintf("This records for good that %s WAS PAID, as %q. It is never sent again.", describeOrder(whole), withdrawalID)
-	if err := a.ask(ctx, d.yes, consequence); err != nil {
+	if err := a.askAboutOrder(ctx, client, d.yes, o, order.allDecisions, consequence); err != nil {
 		return err
 	}
 	if err := payout.NewOrders(client).MarkPaid(ctx, whole, withdrawalID, d.note); err != nil {

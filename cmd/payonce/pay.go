@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -123,7 +121,9 @@ func (a *app) pay(ctx context.Context, path string, f payFlags) error {
 		if a.out.err != nil {
 			return a.out.err
 		}
+		a.acted = true
 		run.pay(ctx, due)
+		run.lookAgain(ctx)
 	}
 	return run.conclude(ctx, summary, report)
 }
@@ -150,11 +150,11 @@ func (a *app) newPayer(stop context.Context, f payFlags) (*payout.Payer, error) 
 	if err := cmp.Or(a.needKey(payonce.Aeses), a.needKey(payonce.Leeri)); err != nil && !f.dryRun {
 		return nil, err
 	}
-	if key := cfg.Aeses.APIKey; key != "" && !strings.HasPrefix(key, "sk_test_") && leeriTestKey.MatchString(cfg.Leeri.APIKey) {
-		return nil, errors.New("LEERI_API_KEY is a test key but AESES_API_KEY is not: real money would be paid on a sandbox's checks")
+	if f.dryRun && cfg.Aeses.APIKey == "" {
+		cfg = withoutKeys(cfg)
 	}
 	cfg.Aeses.Limiter, cfg.Leeri.Limiter = newPayLimiter(stop, f.rate), newPayLimiter(stop, f.rate)
-	client, err := payonce.New(cfg)
+	client, err := newClient(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -167,9 +167,6 @@ func (a *app) newPayer(stop context.Context, f payFlags) (*payout.Payer, error) 
 	}
 	return payout.New(client, payout.Policy{Cleared: f.cleared})
 }
-
-// leeriTestKey is wide, since Leeri does not publish the form of its keys.
-var leeriTestKey = regexp.MustCompile(`(?i)(^|[_-])(test|sandbox)[_-]`)
 
 // sqlitePath returns the open database's file, or "" if it is on a server.
 func (a *app) sqlitePath(ctx context.Context) (path string) {

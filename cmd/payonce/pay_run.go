@@ -71,14 +71,45 @@ func whyUnpaid(res payout.Result) string {
 
 // preview reads how every order stands.
 func (r *payRun) preview(ctx context.Context) error {
+	r.outcomes = make([]payfile.Outcome, len(r.file.Rows))
+	return r.lookUpUnpaid(ctx, func(i int, now payfile.Outcome) { r.outcomes[i] = now })
+}
+
+// lookAgain finds what other runs have done meanwhile, so that no order is reported
+// as unpaid on an old read. This run's own cause is kept where it still applies.
+func (r *payRun) lookAgain(stop context.Context) {
+	ctx, cancel := withGrace(stop)
+	defer cancel()
+	err := r.lookUpUnpaid(ctx, func(i int, now payfile.Outcome) {
+		was := r.outcomes[i].State
+		if now.State == payout.Paid || now.State != was && was != payout.Pending && was != payout.Review {
+			r.outcomes[i] = now
+		}
+	})
+	if err != nil {
+		r.app.printError(fmt.Errorf("the unpaid orders were not all read again, so another run may have paid some: %w", err))
+	}
+}
+
+// withGrace returns a context that ends stopGrace after stop.
+func withGrace(stop context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	unwatch := context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })
+	return ctx, func() { unwatch(); cancel() }
+}
+
+// lookUpUnpaid reads each order that is not known to be paid, several at once.
+func (r *payRun) lookUpUnpaid(ctx context.Context, found func(row int, now payfile.Outcome)) error {
 	progress := r.app.newProgress()
 	defer progress.clear()
-	r.outcomes = make([]payfile.Outcome, len(r.file.Rows))
 	readers, reading := errgroup.WithContext(ctx)
 	readers.SetLimit(previewReaders)
 	for i, row := range r.file.Rows {
 		if reading.Err() != nil {
 			break
+		}
+		if r.outcomes[i].State == payout.Paid {
+			continue
 		}
 		progress.update("Looking up order %d of %d", i+1, len(r.file.Rows))
 		readers.Go(func() error {
@@ -86,7 +117,7 @@ func (r *payRun) preview(ctx context.Context) error {
 			if err != nil && !errors.Is(err, payonce.ErrNeedsReview) { // one damaged record stops only its order
 				return fmt.Errorf("looking up the order on line %d: %w", row.Line, err)
 			}
-			r.outcomes[i] = outcomeOf(res)
+			found(i, outcomeOf(res))
 			return nil
 		})
 	}
@@ -115,9 +146,8 @@ type waiting struct {
 func (r *payRun) pay(stop context.Context, rows []int) {
 	r.progress, r.turns = r.app.newProgress(), len(rows)
 	defer r.progress.clear()
-	sending, abandon := context.WithCancel(context.WithoutCancel(stop))
+	sending, abandon := withGrace(stop)
 	defer abandon()
-	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, abandon) })()
 
 	// A slow run of a long file must come back to an unknown outcome before the
 	// provider forgets its key.

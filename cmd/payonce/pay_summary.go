@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -106,7 +105,7 @@ func (r *payRun) conclude(ctx context.Context, s paySummary, report payfile.Repo
 	}
 
 	if r.app.json {
-		failure = errors.Join(failure, r.app.printJSON(s))
+		_ = r.app.printJSON(s) // checkedWriter keeps the error
 	} else {
 		r.printEnding(s)
 	}

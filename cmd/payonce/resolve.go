@@ -107,7 +107,7 @@ func (a *app) resolve(ctx context.Context, t target, d decision, f finding, deta
 	if err != nil {
 		return err
 	}
-	if err := a.askAbout(ctx, d.yes, op, consequence); err != nil {
+	if err := a.askAbout(ctx, client, d.yes, op, consequence); err != nil {
 		return err
 	}
 	_, err = a.finishDecision(ctx, client, op.RecordID, "Resolved.", client.Operations.Resolve(ctx, op.RecordID, resolution.With(d.note)))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/internal/explain"
 )
 
@@ -38,12 +39,12 @@ func (a *app) restored(ctx context.Context, d decision, end bool) error {
 		return err
 	}
 	step := client.Operations.Restored
-	consequence := "This holds every open operation, and stops payout orders in every process until you run it with --end."
 	if end {
-		step = client.Operations.EndRestored
-		consequence = "After this, an order with no record is taken for new, and is PAID. First mark paid each one that the restore lost."
+		step, err = client.Operations.EndRestored, a.askToEndRestore(ctx, client, d.yes)
+	} else {
+		err = a.ask(ctx, d.yes, "This holds every open operation, and stops payout orders in every process until you run it with --end.")
 	}
-	if err := a.ask(ctx, d.yes, consequence); err != nil {
+	if err != nil {
 		return err
 	}
 	stop := a.newProgress().whileWaiting(func() string { return "working" })
@@ -68,4 +69,19 @@ func (a *app) restored(ctx context.Context, d decision, end bool) error {
 		a.printf("To see them: payonce list --held\n")
 	}
 	return nil
+}
+
+func (a *app) askToEndRestore(ctx context.Context, client *payonce.Client, yes bool) error {
+	read := func() ([]payonce.Decision, error) {
+		status, err := client.Operations.RestoredStatus(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return status.Decisions, nil
+	}
+	seen, err := read()
+	if err != nil {
+		return err
+	}
+	return a.askOver(ctx, yes, "After this, an order with no record is taken for new, and is PAID. First mark paid each one that the restore lost.", seen, read)
 }

@@ -47,7 +47,7 @@ func (a *app) resume(ctx context.Context, text string, d decision, timeout time.
 	if err := a.needKey(op.Request.Provider); err != nil {
 		return err
 	}
-	if err := a.askAbout(ctx, d.yes, op, "This sends it again under the same key. If it has not run yet, it runs now."); err != nil {
+	if err := a.askAbout(ctx, client, d.yes, op, "This sends it again under the same key. If it has not run yet, it runs now."); err != nil {
 		return err
 	}
 

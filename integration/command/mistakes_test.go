@@ -72,9 +72,11 @@ func TestNoPasswordIsPrinted(t *testing.T) {
 		"postgres://shop:x/hunter2@HOST/shop", "postgress://shop:hunter2@HOST/shop", "postgres:/shop:hunter2@HOST/shop",
 		"mysql://shop:hunter2@HOST/shop", "mysql://shop@HOST/shop?password=hunter2", "mysql://shop:hunter2@tcp(HOST)/shop",
 		"shop:hunter2@tcp(HOST)/shop", "host=" + host + " port=" + port + " password=hunter2",
+		"shop:x/hunter2@HOST/shop", "shop/hunter2@HOST", "Server=HOST;Database=shop;Uid=shop;Pwd=hunter2", "PWD=hunter2",
+		"postgres://HOST/shop&password=x hunter2", "postgres://HOST/shop?sslmode=disable;password=x hunter2", "mysql://HOST/shop;pwd=hunter2",
 	} {
 		db := strings.ReplaceAll(form, "HOST", listener.Addr().String())
-		for _, o := range []output{term.run(1, "migrate", "--db", db), term.run(1, db), term.with("PAYONCE_DB="+db).run(0, "--help")} {
+		for _, o := range []output{term.run(1, "migrate", "--db", db), term.run(1, "stats", "--namespace", "n", "--db", db), term.run(1, db), term.with("PAYONCE_DB="+db).run(0, "--help")} {
 			assert.NotContains(t, o.out+o.err, "hunter2", form)
 		}
 	}

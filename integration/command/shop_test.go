@@ -5,11 +5,9 @@ package command
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +18,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/integration/internal/built"
 	"github.com/payonce/payonce/internal/testdb"
 	"github.com/payonce/payonce/payoncetest"
 	"github.com/payonce/payonce/payout"
@@ -32,20 +31,7 @@ const (
 	leeriKey  = "sk_live_simulated_leeri"
 )
 
-var binary string
-
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "payonce-command")
-	if err != nil {
-		panic(err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "payonce")
-	if output, err := exec.Command("go", "build", "-o", binary, "../../cmd/payonce").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("building the command: %v\n%s", err, output))
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { built.Main(m) }
 
 // terminal runs the command with nothing in its environment but env.
 type terminal struct {
@@ -65,7 +51,7 @@ func (term terminal) with(env ...string) terminal {
 func (term terminal) typing(text string) terminal { term.typed = text; return term }
 
 func (term terminal) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(term.t.Context(), binary, args...)
+	cmd := exec.CommandContext(term.t.Context(), built.Command, args...)
 	cmd.Dir, cmd.Env = term.dir, append([]string{"HOME=" + term.dir}, term.env...)
 	return cmd
 }

@@ -18,25 +18,13 @@ import (
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
 
+	"github.com/payonce/payonce/integration/internal/built"
 	"github.com/payonce/payonce/payoncetest"
 )
 
 const header = "id,asset,chain,amount,address\n"
 
-var binary string
-
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "payonce")
-	if err != nil {
-		panic(err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "payonce")
-	if out, err := exec.Command("go", "build", "-C", "../../cmd/payonce", "-o", binary).CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("building the command: %v\n%s", err, out))
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { built.Main(m) }
 
 // shop is a folder with orders.csv, a migrated database and a simulator.
 type shop struct {
@@ -87,7 +75,7 @@ type process struct {
 func (s *shop) start(input string, args ...string) *process {
 	ctx, cancel := context.WithTimeout(s.Context(), 10*time.Minute)
 	s.Cleanup(cancel)
-	p := &process{T: s.T, cmd: exec.CommandContext(ctx, binary, args...)}
+	p := &process{T: s.T, cmd: exec.CommandContext(ctx, built.Command, args...)}
 	p.cmd.Dir, p.cmd.Env = s.dir, s.env
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(input), &p.stdout, &p.stderr
 	require.NoError(s, p.cmd.Start())
@@ -118,7 +106,7 @@ func (s *shop) waitFor(condition func() bool) {
 func (s *shop) report() (rows []map[string]string) {
 	text, err := os.ReadFile(filepath.Join(s.dir, "report.csv"))
 	require.NoError(s, err)
-	records, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
+	records, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(string(text), "\ufeff"))).ReadAll()
 	require.NoError(s, err)
 	for _, record := range records[1:] {
 		row := map[string]string{}

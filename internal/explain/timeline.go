@@ -76,6 +76,20 @@ func Decisions(decisions []payonce.Decision) []Entry {
 	return entries
 }
 
+// Holds lists the holds and restores that no later decision has ended.
+func Holds(decisions []payonce.Decision) []Entry {
+	var standing []payonce.Decision
+	for _, d := range decisions {
+		switch d.Action {
+		case payonce.ActionHold, payonce.ActionRestored:
+			standing = append(standing, d)
+		case payonce.ActionRelease, payonce.ActionRestoreEnded, payonce.ActionRan, payonce.ActionNotRun:
+			standing = nil
+		}
+	}
+	return Decisions(standing)
+}
+
 func decided(d payonce.Decision) string {
 	switch d.Action {
 	case payonce.ActionHold:
