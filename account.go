@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -104,8 +105,6 @@ var (
 	// errAPIKeys marks a failure of the merchant's APIKeys, which may pass.
 	errAPIKeys  = errors.New("APIKeys failed")
 	errNoAPIKey = errors.New("APIKey is empty")
-
-	errSandboxChecks = errors.New("Leeri's API key is a test key but Aeses's is live: real money would be paid on a sandbox's checks") //nolint:staticcheck // a name
 )
 
 func newAccount(p *op.Provider, given Account, cfg Config, transport http.RoundTripper) (*account, error) {
@@ -185,23 +184,13 @@ func newCredentials(field string, keys []string, exposed bool) (credentials, err
 	return c, nil
 }
 
-// pairedWith returns the credentials of a Leeri account, which refuse a test key while
-// the Aeses account has a live one: real money would be paid on a sandbox's checks.
-func (a *account) pairedWith(aeses *account) func(context.Context) (credentials, error) {
-	own := a.credentials
-	return func(ctx context.Context) (credentials, error) {
-		keys, err := own(ctx)
-		if err != nil || !op.IsTestKey(keys.keys[0]) {
-			return keys, err
-		}
-		switch paying, err := aeses.credentials(ctx); {
-		case errors.Is(err, errAPIKeys):
-			return credentials{}, err
-		case paying.live:
-			return credentials{}, errSandboxChecks
-		}
-		return keys, nil
-	}
+// testKey is wide, since Leeri does not publish the form of its keys.
+var testKey = regexp.MustCompile(`(?i)(^|[_-])(test|sandbox)[_-]`)
+
+// IsTestKey reports whether an API key says that it is for a sandbox: it has "test" or
+// "sandbox" as a word in it.
+func IsTestKey(apiKey string) bool {
+	return !strings.HasPrefix(apiKey, "sk_live_") && testKey.MatchString(apiKey)
 }
 
 // keyFor returns the API key under which a record is sent.

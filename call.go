@@ -138,6 +138,9 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 		return nil, c.unsent(ctx, ErrInvalidRequest, credentials{}.clean(invalid))
 	}
 	keys, err := c.account.credentials(ctx)
+	if err == nil && c.Group.Name != "" && c.account.provider == op.Leeri && IsTestKey(keys.keys[0]) {
+		err = c.client.refuseSandboxCheck(ctx)
+	}
 	if err != nil {
 		return nil, c.unsent(ctx, classOfUnsent(err), err)
 	}
@@ -148,6 +151,22 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 		return &sender{call: c, keys: keys}, nil
 	}
 	return c.register(ctx, keys)
+}
+
+// refuseSandboxCheck keeps an order that would be paid in real money from being screened
+// with a test key.
+func (c *Client) refuseSandboxCheck(ctx context.Context) error {
+	aeses, err := c.account(Aeses)
+	if err != nil {
+		return nil // this client pays nothing
+	}
+	switch keys, err := aeses.credentials(ctx); {
+	case errors.Is(err, errAPIKeys):
+		return err
+	case keys.live:
+		return errors.New("Leeri's API key is a test key but Aeses's is live, so real money would be paid on a sandbox's check") //nolint:staticcheck // a name
+	}
+	return nil
 }
 
 // checkKeyEnds refuses a key with an invisible character at either end, which would pass

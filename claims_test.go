@@ -109,7 +109,7 @@ func TestABatchFailsClosed(t *testing.T) {
 			s.sim.SetCheckCredits(1)
 			client := s.client(func(cfg *payonce.Config) {
 				cfg.Transport = transportFunc(func(req *http.Request) (*http.Response, error) {
-					_, _ = s.sim.RoundTrip(req) //nolint:bodyclose // in memory
+					_, _ = s.sim.RoundTrip(req)
 					return coded(status, "ITEM_FAILED").RoundTrip(req)
 				})
 			})

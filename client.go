@@ -113,15 +113,6 @@ func New(cfg Config) (*Client, error) {
 	if len(c.accounts) == 0 {
 		return nil, errors.New("payonce: Config.Aeses.APIKey and Config.Leeri.APIKey are both empty")
 	}
-	if len(c.accounts) == 2 {
-		aeses, leeri := c.accounts[0], c.accounts[1]
-		leeri.credentials = leeri.pairedWith(aeses)
-		if cfg.Aeses.APIKeys == nil && cfg.Leeri.APIKeys == nil { // those are asked only by a call
-			if _, err := leeri.credentials(context.Background()); errors.Is(err, errSandboxChecks) {
-				return nil, fmt.Errorf("payonce: Config.Leeri.APIKey: %w", err)
-			}
-		}
-	}
 
 	c.Deposits = DepositService{c}
 	c.Withdrawals = WithdrawalService{c}

@@ -237,7 +237,7 @@ func TestAdopt(t *testing.T) {
 	for range 2 {
 		require.NoError(t, s.desk().Adopt(t.Context(), must(payout.Request()), payonce.Ran("wd_old").With(onCall), key))
 	}
-	live := s.client(func(cfg *payonce.Config) { cfg.Aeses.APIKey, cfg.Leeri.APIKey = "sk_live_1", "sk_live_2" })
+	live := s.client(func(cfg *payonce.Config) { cfg.Aeses.APIKey = "sk_live_1" })
 	assert.Equal(t, "wd_old", must(live.Withdrawals.Create(t.Context(), payout, key)).ID)
 	_ = requireKind(t, s.desk().Adopt(t.Context(), must(otherPayout().Request()), payonce.Ran("wd_old"), key), payonce.ErrKeyConflict)
 	assert.ErrorContains(t, s.desk().Adopt(t.Context(), must(payout.Request()), payonce.Ran("wd_old")), "WithKey")

@@ -159,7 +159,7 @@ func TestCredentials(t *testing.T) {
 		assert.Len(t, s.sim.Effects("k"), 1)
 	})
 	shopTest(t, "live and test keys never see each other's records", func(t *testing.T, s *shop) {
-		live := s.client(func(cfg *payonce.Config) { cfg.Aeses.APIKey, cfg.Leeri.APIKey = "sk_live_1", "sk_live_2" })
+		live := s.client(func(cfg *payonce.Config) { cfg.Aeses.APIKey = "sk_live_1" })
 		for k, clients := range map[string][2]*payonce.Client{"a": {s.Client, live}, "b": {live, s.Client}} {
 			w, err := clients[0].Withdrawals.Create(t.Context(), payout, payonce.WithKey(k))
 			require.NoError(t, err)

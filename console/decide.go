@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 // A subject is the operation or the order that a step is taken on.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 // A view is a set of operations that the list can show.

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 type operationData struct {

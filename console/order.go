@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payout"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 var (

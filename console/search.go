@@ -4,7 +4,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 type searchData struct {

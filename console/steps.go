@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 // A step is something that a person can decide.

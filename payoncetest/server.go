@@ -5,7 +5,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/payonce/payonce/internal/op"
+	"github.com/payonce/payonce"
 )
 
 // Server is a [Simulator] on a loopback socket.
@@ -46,7 +46,7 @@ func (s *Simulator) serve(w http.ResponseWriter, req *http.Request, testKeysOnly
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	r.maybeRealKey = testKeysOnly && !op.IsTestKey(r.apiKey)
+	r.maybeRealKey = testKeysOnly && !payonce.IsTestKey(r.apiKey)
 	a, err := s.exchange(req.Context(), r)
 	if err != nil {
 		panic(http.ErrAbortHandler)

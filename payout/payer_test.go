@@ -311,13 +311,13 @@ func TestALiveAesesKeyNeverPaysOnATestKeysCheck(t *testing.T) {
 	withShop(t, func(s *shop) {
 		cfg := s.sim.Config()
 		cfg.KeyStore, cfg.Aeses.APIKey, cfg.Leeri.APIKey = s.store, "sk_live_a", "lk_sandbox_1"
-		_, err := payonce.New(cfg)
-		assert.ErrorContains(s, err, "Leeri's API key is a test key")
+		_, s.payer = newPayer(s.T, cfg, policy)
+		assert.ErrorContains(s, s.pay(payout.Review, 0, 0).Err, "Leeri's API key is a test key")
 
 		cfg.Aeses.APIKey, cfg.Aeses.APIKeys = "", func(context.Context) ([]string, error) { return []string{"sk_live_a"}, nil }
 		_, s.payer = newPayer(s.T, cfg, policy)
 		assert.ErrorContains(s, s.pay(payout.Review, 0, 0).Err, "Leeri's API key is a test key")
-		_, err = s.payer.Rescreen(s.Context(), order, payonce.Note{By: "compliance"})
+		_, err := s.payer.Rescreen(s.Context(), order, payonce.Note{By: "compliance"})
 		assert.ErrorIs(s, err, payonce.ErrInvalidRequest)
 		assert.Zero(s, s.sim.Requests())
 	})

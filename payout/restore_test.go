@@ -23,7 +23,7 @@ func (f transportOf) RoundTrip(r *http.Request) (*http.Response, error) { return
 // replica copies the store as it stands. Calling the result fails over to that copy.
 func (s *shop) replica() (failOver func()) {
 	ctx, copied := s.Context(), payoncetest.NewMemoryStore()
-	rows, err := s.store.KeyStore.List(ctx, payonce.Query{Before: "~", Limit: 1000})
+	rows, err := s.store.List(ctx, payonce.Query{Before: "~", Limit: 1000})
 	require.NoError(s, err)
 	for _, r := range rows {
 		last := r.Version

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/op"
 )
 
 // reader returns a client that can read, hold and resolve, and cannot send.
@@ -43,10 +42,10 @@ func (a *app) needKey(provider payonce.Provider) error {
 
 var keyVariables = map[payonce.Provider]string{payonce.Aeses: "AESES_API_KEY", payonce.Leeri: "LEERI_API_KEY"}
 
-// newClient is stricter than payonce.New about a test key at Leeri. Here the Aeses
+// newClient is stricter than package payout about a test key at Leeri. Here the Aeses
 // key may be left out, and the next run would pay on the sandbox's checks.
 func newClient(config payonce.Config) (*payonce.Client, error) {
-	if op.IsTestKey(config.Leeri.APIKey) && !op.IsTestKey(config.Aeses.APIKey) {
+	if payonce.IsTestKey(config.Leeri.APIKey) && !payonce.IsTestKey(config.Aeses.APIKey) {
 		return nil, errors.New("LEERI_API_KEY is a test key, so AESES_API_KEY must be one too: real money must not be paid on a sandbox's checks")
 	}
 	return payonce.New(config)

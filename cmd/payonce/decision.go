@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 // decision holds the flags of a command whose step is kept in the history.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payout"
 )
 

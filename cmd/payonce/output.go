@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"unicode/utf16"
 
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 // checkedWriter keeps its first error, so that a full disk fails the command

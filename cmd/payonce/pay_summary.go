@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/payonce/payonce/cmd/payonce/internal/payfile"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payout"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 )
 
 // age is a flag for a length of time: a Go duration that may start with days.

@@ -8,8 +8,6 @@ package op
 
 import (
 	"errors"
-	"regexp"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -91,12 +89,4 @@ func (p *Provider) CheckKey(key string) error {
 		return errors.New("is longer than 255 characters")
 	}
 	return p.checkKeyText(key)
-}
-
-// testKey is wide, since Leeri does not publish the form of its keys.
-var testKey = regexp.MustCompile(`(?i)(^|[_-])(test|sandbox)[_-]`)
-
-// IsTestKey reports whether an API key says that it is for a sandbox.
-func IsTestKey(apiKey string) bool {
-	return !strings.HasPrefix(apiKey, "sk_live_") && testKey.MatchString(apiKey)
 }

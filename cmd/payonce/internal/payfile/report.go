@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payout"
 )
 

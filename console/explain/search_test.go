@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/internal/explain"
+	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payoncetest"
 	"github.com/payonce/payonce/payout"
 )
