@@ -266,12 +266,12 @@ func refused(doing, what string, err error) error {
 	return fmt.Errorf("payonce: %s %q: %w", doing, what, err)
 }
 
-// decide stores a decision, and tells the hook and the logger if it changed anything.
+// decide stores a decision, and tells the hook and the logger if it is new.
 func (o Operations) decide(ctx context.Context, l ledger.Ledger, from ledger.Snapshot, d decision) error {
 	var changed bool
 	s, refusal, err := ledger.Update(ctx, l, from, func(r op.Record, now time.Time) (op.Record, error) {
 		next, refusal := d(r, now)
-		changed = next.Version != r.Version
+		changed = len(next.Decisions) > len(r.Decisions)
 		return next, refusal
 	})
 	if err = cmp.Or(refusal, err); err != nil || !changed {

@@ -417,3 +417,25 @@ func TestAPrunedCheckKeepsItsStatus(t *testing.T) {
 	again := must(s.Checks.Create(t.Context(), screening, key))
 	assert.Equal(t, []any{true, "flagged", first.FirstSend}, []any{again.IDOnly, again.Status, again.FirstSend})
 }
+
+func TestAReleaseThatFailedCannotUndoALaterHold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newShop(t), t.Context()
+		id := s.leaveOpen("k", payoncetest.RequestLost)
+		require.NoError(t, s.Operations.Hold(ctx, id, onCall))
+		var late func() error
+		s.store.hook = func(_ context.Context, op string, _ payonce.Record, do func() error) error {
+			if op == "swap" && late == nil {
+				late = do
+				return errStoreDown
+			}
+			return do()
+		}
+		require.Error(t, s.Operations.Release(ctx, id, onCall))
+		require.NoError(t, s.Operations.Hold(ctx, id, onCall)) // the person thinks again
+		_ = late()
+		time.Sleep(time.Minute)
+		s.recover()
+		assert.Zero(t, s.sim.Withdrawals(), "sent after a Hold that returned nil")
+	})
+}

@@ -2,12 +2,14 @@ package payout_test
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
 	"github.com/payonce/payonce/payout"
 )
@@ -38,7 +40,7 @@ func TestRecoverSendsNothingOnACheckThatPayFoundTooOld(t *testing.T) {
 }
 
 func TestIDsThatLookAlikeAreNotBothPaid(t *testing.T) {
-	for _, ids := range [][2]string{{"order-1", "order-1\u2800"}, {"\u30ae-1", "\u30ad\u3099-1"}, {"\uac00-1", "\u1100\u1161-1"}} {
+	for _, ids := range [][2]string{{"order-1", "order-1\u2800"}, {"\u30ae-1", "\u30ad\u3099-1"}, {"\u0623-1", "\u0627\u0654-1"}, {"\u0929-1", "\u0928\u093c-1"}, {"\uac00-1", "\u1100\u1161-1"}} {
 		t.Run(fmt.Sprintf("%+q", ids[1]), func(t *testing.T) {
 			withShop(t, func(s *shop) {
 				for _, id := range ids {
@@ -80,5 +82,41 @@ func TestPayOutlastsAShortFailureOfTheStore(t *testing.T) {
 		}
 		res, _ := s.payer.Pay(s.Context(), order)
 		assert.Equal(s, payout.Paid, res.State)
+	})
+}
+
+func TestACheckBegunBeforeAKeyWasClosedAllowsNoRetry(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		s.sim.Break(checks, payoncetest.AnswerLost)
+		_, err := s.payer.Rescreen(ctx, order, note) // Leeri says clear, and the answer is lost
+		require.Error(s, err)
+		s.sim.Break(checks, payoncetest.None)
+		time.Sleep(20 * time.Hour)
+		s.status("sanctioned")
+		require.NoError(s, ops.Resolve(ctx, s.record().Withdrawals[0].RecordID, payonce.NotRun(time.Now()).With(note)))
+		require.NoError(s, s.payer.Release(ctx, order.ID, note))
+		res, _ := s.payer.Retry(ctx, order)
+		assert.Zero(s, s.sim.Withdrawals(), "state %s with no check since the close", res.State)
+	})
+}
+
+func TestAHoldOnACheckThatIsUnderWayStopsTheOrder(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.sim.ScriptPath(checks, payoncetest.Slow(500*time.Millisecond))
+		s.sim.ScriptPath(withdrawals, payoncetest.RateLimited(30*time.Second))
+		var wg sync.WaitGroup
+		wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
+		time.Sleep(100 * time.Millisecond)
+		require.NoError(s, ops.Hold(ctx, s.record().Checks[0].RecordID, note))
+		time.Sleep(10 * time.Second)
+		res, _ := s.payer.Status(ctx, order.ID)
+		require.Equal(s, payout.Review, res.State)
+		require.ErrorIs(s, res.Err, payonce.ErrHeld)
+		require.Zero(s, s.sim.Withdrawals())
+		wg.Wait()
+		assert.Zero(s, s.sim.Withdrawals(), "paid 30 s after the hold, while shown as held")
 	})
 }

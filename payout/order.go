@@ -123,9 +123,9 @@ func CleanID(id string) (string, error) {
 	return id, nil
 }
 
-// combines is true of the accents, kana marks and Hangul letters that also have a joined form.
+// combines is true of the marks and Hangul letters, since a joined form may look the same.
 func combines(r rune) bool {
-	return '\u0300' <= r && r <= '\u036f' || r == '\u3099' || r == '\u309a' || '\u1100' <= r && r <= '\u11ff'
+	return unicode.IsMark(r) || '\u1100' <= r && r <= '\u11ff'
 }
 
 func trim(s string) string { return strings.TrimFunc(s, invisible) }

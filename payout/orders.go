@@ -21,7 +21,7 @@ func NewOrders(client *payonce.Client) *Orders { return &Orders{client} }
 type Record struct {
 	ID string
 	// Checks and Withdrawals are oldest first. The latest check decides, and only
-	// the latest withdrawal can be unsettled.
+	// the latest withdrawal can be unsettled, unless the store has lost commits.
 	Checks, Withdrawals []payonce.Operation
 	// Held is true from [Orders.Hold] to [Orders.Release], which Decisions lists.
 	Held      bool
@@ -42,6 +42,11 @@ func (o *Orders) Lookup(ctx context.Context, id string) (*Record, error) {
 	if r.Withdrawals, err = o.series(ctx, id, payonce.KindWithdrawal, always); err != nil {
 		return nil, err
 	}
+	strays, err := o.strays(ctx, id, len(r.Withdrawals))
+	if err != nil {
+		return nil, err
+	}
+	r.Withdrawals = append(r.Withdrawals, strays...)
 	hold, err := o.client.Operations.GroupStatus(ctx, groupName(id))
 	if err != nil {
 		return nil, err
@@ -93,6 +98,9 @@ func (o *Orders) MarkPaid(ctx context.Context, order Order, withdrawalID string,
 	if err := v.conflict(f.group); err != nil {
 		return err
 	}
+	if v.paid() { // perhaps under a stray key
+		return o.client.Operations.Resolve(ctx, last(v.withdrawals).RecordID, payonce.Ran(withdrawalID).With(note))
+	}
 	return o.client.Operations.Adopt(ctx, f.request, payonce.Ran(withdrawalID).With(note),
 		payonce.WithKey(key(f.ID, payonce.KindWithdrawal, v.nextWithdrawal())), payonce.WithGroup(f.group))
 }
@@ -102,18 +110,59 @@ func (o *Orders) MarkPaid(ctx context.Context, order Order, withdrawalID string,
 type view struct {
 	id                  string
 	checks, withdrawals []payonce.Operation
+	strays              []payonce.Operation // later withdrawals, after a restore
 	held, restored      bool
 	restoredAt          time.Time // of the latest restore, even if it has been ended
 }
 
-// read gives an order's withdrawals and, unless it is paid, its checks.
+// read gives an order's withdrawals and, unless it is paid, its checks and what a
+// restore has done to it.
 func (o *Orders) read(ctx context.Context, id string) (v view, err error) {
 	v.id = id
 	if v.withdrawals, err = o.series(ctx, id, payonce.KindWithdrawal, spent); err != nil || v.paid() {
 		return v, err
 	}
-	v.checks, err = o.series(ctx, id, payonce.KindCheck, always)
+	if v.checks, err = o.series(ctx, id, payonce.KindCheck, always); err != nil {
+		return v, err
+	}
+	restored, err := o.client.Operations.RestoredStatus(ctx)
+	if err != nil {
+		return v, err
+	}
+	v.restored = restored.InForce
+	for _, d := range restored.Decisions {
+		if d.Action == payonce.ActionRestored {
+			v.restoredAt = d.Time
+		}
+	}
+	if v.restoredAt.IsZero() {
+		return v, nil
+	}
+
+	v.strays, err = o.strays(ctx, id, len(v.withdrawals))
+	if i := slices.IndexFunc(v.strays, func(w payonce.Operation) bool { return w.Err == nil }); i >= 0 {
+		v.withdrawals = append(v.withdrawals, v.strays[i])
+	}
 	return v, err
+}
+
+// strays reads the withdrawals that lie past the first n. A failover leaves one when it
+// loses the end of an earlier key, and a sender then records a later one.
+func (o *Orders) strays(ctx context.Context, id string, n int) (ops []payonce.Operation, _ error) {
+	const widestGap = 4 // far more keys than an order spends in the seconds that a failover loses
+	for missing := 0; missing <= widestGap; {
+		n++
+		op, err := o.client.Operations.Lookup(ctx, payonce.KindWithdrawal, key(id, payonce.KindWithdrawal, n))
+		switch {
+		case errors.Is(err, payonce.ErrNoRecord):
+			missing++
+		case err != nil:
+			return nil, err
+		default:
+			ops, missing = append(ops, *op), 0
+		}
+	}
+	return ops, nil
 }
 
 // series reads an order's operations of one kind, oldest first, for as long as

@@ -156,20 +156,8 @@ func (r *run) refresh(ctx context.Context, withHold bool) (err error) {
 // look reads an order and what may have stopped it.
 func (p *Payer) look(ctx context.Context, id string, withHold bool) (view, error) {
 	v, err := p.read(ctx, id)
-	if err != nil || v.paid() {
+	if err != nil || v.paid() || !withHold {
 		return v, err
-	}
-	restored, err := p.client.Operations.RestoredStatus(ctx)
-	if err != nil {
-		return v, err
-	}
-	for _, d := range restored.Decisions {
-		if d.Action == payonce.ActionRestored {
-			v.restoredAt = d.Time
-		}
-	}
-	if v.restored = restored.InForce; !withHold {
-		return v, nil
 	}
 	hold, err := p.client.Operations.GroupStatus(ctx, groupName(id))
 	if err != nil {
@@ -182,11 +170,16 @@ func (p *Payer) look(ctx context.Context, id string, withHold bool) (view, error
 // send makes a call, and adds a success to the view.
 func (r *run) send(ctx context.Context, s call) error {
 	if s.kind == payonce.KindCheck {
+		began := time.Now()
 		check, err := r.screen(ctx, r.order, key(r.order.ID, s.kind, s.n))
-		if err == nil {
-			r.view.checks, r.intent.ownCheck = append(r.view.checks[:s.n-1], check), s.n
+		if err != nil {
+			return err
 		}
-		return err
+		// One that was begun earlier may have brought the replay of an old answer.
+		if r.view.checks = append(r.view.checks[:s.n-1], check); !check.FirstSend.Before(began) {
+			r.intent.ownCheck = s.n
+		}
+		return nil
 	}
 	resp, err := r.client.Do(ctx, r.order.request,
 		payonce.WithKey(key(r.order.ID, s.kind, s.n)),
@@ -225,7 +218,7 @@ func (p *Payer) screen(ctx context.Context, f frozen, key string, opts ...payonc
 // succeeded stands in for the record of a call that has just succeeded, which
 // saves reading it.
 func (f frozen) succeeded(resp *payonce.Response) payonce.Operation {
-	return payonce.Operation{State: payonce.StateSucceeded, Group: f.group, Response: resp, FirstSend: resp.FirstSend}
+	return payonce.Operation{State: payonce.StateSucceeded, Group: f.group, Response: resp, FirstSend: resp.FirstSend, Held: resp.Held, RecordID: resp.RecordID}
 }
 
 // stopOverruled keeps Recover from sending what this call would not, as when the

@@ -86,6 +86,8 @@ func TestAKeyThatASenderPutsBackDoesNotPayBesideAnEarlierOne(t *testing.T) {
 		require.NoError(s, ops.Release(ctx, first, note)) // the one held operation
 		require.NoError(s, ops.EndRestored(ctx, note))
 		s.recover()
+		s.pay(payout.Review, 2, 0)
+		require.NoError(s, ops.Resolve(ctx, s.record().Withdrawals[1].RecordID, payonce.NotRun(time.Now())))
 		s.pay(payout.Paid, 3, 1)
 	})
 }
@@ -122,5 +124,72 @@ func TestAConfirmingCheckStopsTheOrderThoughTheCallerLeaves(t *testing.T) {
 		assert.True(s, s.record().Held)
 		s.recover()
 		assert.Zero(s, s.sim.Withdrawals(), "the store holds a check that says sanctioned")
+	})
+}
+
+// slowPayer gets each withdrawal's answer 20 s late.
+func (s *shop) slowPayer() *payout.Payer {
+	cfg := s.sim.Config()
+	cfg.KeyStore = s.store
+	cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
+		resp, err := s.sim.RoundTrip(r)
+		if r.URL.Path == withdrawals {
+			time.Sleep(20 * time.Second)
+		}
+		return resp, err
+	})
+	_, slow := newPayer(s.T, cfg, policy)
+	return slow
+}
+
+func TestASuccessBehindAnOpenKeyPaysTheOrder(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		first := s.record().Withdrawals[0].RecordID
+		time.Sleep(time.Hour)
+		failOver := s.replica()
+		require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now()).With(note)))
+		slow := s.slowPayer()
+		var wg sync.WaitGroup
+		wg.Go(func() { _, err := slow.Retry(ctx, order); assert.NoError(s, err) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(s, ops.Restored(ctx, note))
+		wg.Wait()
+
+		time.Sleep(time.Hour) // Aeses has one withdrawal, and the store has it too
+		require.Equal(s, 1, s.sim.Withdrawals())
+		require.Equal(s, payonce.StateSucceeded, s.record().Withdrawals[1].State)
+		require.NoError(s, ops.Release(ctx, first, note))
+		require.NoError(s, ops.EndRestored(ctx, note))
+		_, _ = s.payer.Pay(ctx, order)
+		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice")
+	})
+}
+
+// The first key was rejected and the second paid; the failover lost both beginnings.
+func TestASuccessBehindALostKeyPaysTheOrder(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		failOver := s.replica()
+		s.sim.SetBalance("0")
+		s.pay(payout.Rejected, 1, 0)
+		s.sim.SetBalance("1000")
+		slow := s.slowPayer()
+		var wg sync.WaitGroup
+		wg.Go(func() { _, err := slow.Retry(ctx, order); assert.NoError(s, err) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(s, ops.Restored(ctx, note))
+		wg.Wait()
+
+		stored, err := ops.Lookup(ctx, payonce.KindWithdrawal, "payout:order-1:withdrawal:2")
+		require.NoError(s, err)
+		require.Equal(s, payonce.StateSucceeded, stored.State)
+		time.Sleep(25 * time.Hour)
+		require.NoError(s, ops.EndRestored(ctx, note))
+		_, _ = s.payer.Pay(ctx, order)
+		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice")
 	})
 }

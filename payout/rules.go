@@ -75,7 +75,12 @@ func (p Policy) next(v view, in intent, now time.Time) step {
 func (v view) stopped() error {
 	for _, op := range v.all() {
 		if op.Held {
-			return fmt.Errorf("payout: the %s %q is held until a person releases or resolves it: %w", op.Kind, op.RecordID, payonce.ErrHeld)
+			return fmt.Errorf("payout: the operation %q is held until a person releases or resolves it: %w", op.RecordID, payonce.ErrHeld)
+		}
+	}
+	for _, stray := range v.strays {
+		if errors.Is(stray.Err, payonce.ErrOutcomeUnknown) {
+			return fmt.Errorf("payout: the order's withdrawal %q may have run: %w", stray.RecordID, payonce.ErrNeedsReview)
 		}
 	}
 	switch {

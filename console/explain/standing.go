@@ -1,5 +1,5 @@
-// Package explain puts operations into plain words, for the console and the
-// command. Stored text in what it returns has been through [Text].
+// Package explain puts operations into plain words, as the console and the
+// command show them. Stored text in what it returns has been through [Text].
 package explain
 
 import (

@@ -33,6 +33,7 @@ func (r Record) Switch(d Decision, now time.Time) (Record, error) {
 func (r Record) hold(d Decision, now time.Time) (Record, error) {
 	switch {
 	case r.Held && d.Action == ActionHold && r.justDecided(d): // but each restore is another
+		r.Version++ // so that a release that failed cannot commit after it
 		return r, nil
 	case r.final():
 		return r, r.alreadySettled()

@@ -74,9 +74,14 @@ func (j *Job) lastLook(ctx context.Context, w *wire, conn net.Conn, cancel conte
 	}
 	w.stopped = true
 	cancel() // HTTP/2 looks at the context before it writes, and HTTP/1.1 does not
-	if j.Host.protocol.Load() == 1 && conn != nil && conn.Close() == nil && j.Host.standard {
+	if conn != nil && !isHTTP2(conn) && conn.Close() == nil && j.Host.standard {
 		w.connections.Add(-1)
 	}
+}
+
+func isHTTP2(conn net.Conn) bool {
+	secure, ok := conn.(interface{ ConnectionState() tls.ConnectionState })
+	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
 }
 
 func (j *Job) permitted(ctx context.Context) bool {
