@@ -209,7 +209,7 @@ func readBody(resp *http.Response) ([]byte, error) {
 	switch {
 	case len(data) > body.MaxSize:
 		return nil, errAnswerTooLarge
-	case err != io.EOF: //nolint:errorlint // a Reader ends with EOF itself
+	case err != io.EOF:
 		return nil, cutOff(resp, err)
 	case int64(len(data)) < resp.ContentLength:
 		return nil, cutOff(resp, io.ErrUnexpectedEOF)
