@@ -56,7 +56,8 @@ func (a *app) latestWithdrawal(ctx context.Context, client *payonce.Client, id s
 	case len(o.Withdrawals) == 0:
 		return payonce.Operation{}, fmt.Errorf("the order has no withdrawal to settle; to stop it, use: payonce hold --order %s", shellWord(o.ID))
 	}
-	return o.Withdrawals[len(o.Withdrawals)-1], nil
+	withdrawal, _ := o.Deciding()
+	return withdrawal, nil
 }
 
 func (a *app) showOrder(ctx context.Context, client *payonce.Client, id string) error {
@@ -176,8 +177,8 @@ func (a *app) markPaid(ctx context.Context, client *payonce.Client, id string, d
 		return err
 	}
 	if err := payout.NewOrders(client).MarkPaid(ctx, whole, withdrawalID, d.note); err != nil {
-		if n := len(o.Withdrawals); n > 0 {
-			_, err = a.finishDecision(ctx, client, o.Withdrawals[n-1].RecordID, "", err)
+		if withdrawal, ok := o.Deciding(); ok {
+			_, err = a.finishDecision(ctx, client, withdrawal.RecordID, "", err)
 		}
 		return orderRefusal(err)
 	}

@@ -184,7 +184,7 @@ func (h *header) order(cells []string) (payout.Order, error) {
 // splitAmounts match two cells that are one amount under a decimal mark.
 var splitAmounts = map[Mark]*regexp.Regexp{
 	Point: regexp.MustCompile(`^[1-9]\d{0,2},\d{3}(\.\d+)?$`),
-	Comma: regexp.MustCompile(`^\d[\d.]*,\d\d?$`),
+	Comma: regexp.MustCompile(`^\d[\d.]*,\d+$`),
 }
 
 // checkSplit refuses an amount that may have lost its end to the next column. If the

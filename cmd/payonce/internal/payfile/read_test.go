@@ -285,11 +285,12 @@ func TestIDsThatAnEncodingOrADateFormatChangedAreRefused(t *testing.T) {
 
 func TestAnAmountThatACommaMayHaveSplitIsRefused(t *testing.T) {
 	const noted = "id,asset,chain,address,amount,note\n1,USDT,tron,T1,"
-	for _, text := range []string{noted + "1,250.00", noted + "12,500", noted + "12,50", "id,asset,chain,amount,address,note\n1,USDT,tron,1,250.00,T1"} {
+	for _, text := range []string{noted + "1,250.00", noted + "12,500", noted + "12,50", noted + "1,2345", noted + "12,50000000", "id,asset,chain,amount,address,note\n1,USDT,tron,1,250.00,T1"} {
 		assert.Regexp(t, "^line 2: .*split at its comma", refusal(t, text, Options{}))
 	}
-	for _, text := range []string{noted + "1.00,250.00", noted + "12,4471", noted + "12,", replace(noted, ",", ";") + "1;250", head + "1,USDT,tron,1,250"} {
+	for _, text := range []string{noted + "1.00,250.00", noted + "12,", replace(noted, ",", ";") + "1;250", head + "1,USDT,tron,1,250"} {
 		read(t, text, Options{})
 	}
-	read(t, noted+"12,50", Options{Decimal: Point})
+	read(t, noted+"12,4471", Options{Decimal: Point})
+	refusal(t, noted+"1,250", Options{Decimal: Comma})
 }
