@@ -15,7 +15,10 @@ const (
 	refillPerAnswer = 2                      // turns earned by each final answer
 	trickle         = 200 * time.Millisecond // time that earns one turn
 	probeEvery      = time.Second
-	answersTimed    = 32
+	// briefPause is the longest Retry-After that is taken for a rate limit's next window.
+	// Asking for it again within a pause does not prolong that, or the window would go unused.
+	briefPause   = 2 * time.Second
+	answersTimed = 32
 )
 
 // pacer decides when one endpoint's attempts may start.
@@ -31,7 +34,9 @@ type pacer struct {
 	spent    int
 	refilled time.Time // the trickle is counted up to here
 
-	pausedUntil, nextProbe time.Time
+	paused               bool // until pauseEnds, unless a success has lifted it
+	pauseEnds, nextProbe time.Time
+	worked               int // answers since a pause last ran out
 
 	urgent, others list.List   // of *waiter, oldest first
 	probers        int         // how many waiters may probe
@@ -57,7 +62,7 @@ type waiter struct {
 // await reports whether the attempt may start, before a time and the context's end.
 func (p *pacer) await(ctx context.Context, t turn, until time.Time) bool {
 	p.mu.Lock()
-	if !t.paced && !time.Now().Before(p.pausedUntil) {
+	if !t.paced && !p.pausedAt(time.Now()) {
 		p.mu.Unlock()
 		return true
 	}
@@ -94,7 +99,7 @@ func (p *pacer) note(ev op.Evidence, took, asked time.Duration) {
 	default:
 		p.spent = max(p.spent-refillPerAnswer, 0)
 		if ev.Verdict == op.Accepted || ev.Verdict == op.Refused {
-			p.pausedUntil = time.Time{}
+			p.paused, p.worked = false, p.worked+1
 			p.took[p.answers%answersTimed] = took
 			p.answers++
 		}
@@ -106,25 +111,29 @@ func (p *pacer) note(ev op.Evidence, took, asked time.Duration) {
 
 func (p *pacer) pause(sent time.Time, asked time.Duration) {
 	now := time.Now()
-	if !now.Before(p.pausedUntil) {
-		p.pausedUntil = now.Add(asked)
-		// Pauses that follow each other closely keep the probes' beat.
-		if !now.Before(p.nextProbe) {
-			p.nextProbe = now.Add(probeEvery)
-		}
-	} else if until := sent.Add(asked); until.After(p.pausedUntil) {
+	switch {
+	case !now.Before(p.pauseEnds):
+		p.pauseEnds, p.nextProbe = now.Add(asked), now.Add(probeEvery)
+	case asked > briefPause:
 		// Counted from its sending, an answer that was already on its way adds nothing.
-		p.pausedUntil = until
+		if until := sent.Add(asked); until.After(p.pauseEnds) || !p.paused {
+			p.pauseEnds = until
+		}
+	case !p.paused:
+		p.pauseEnds = op.Earlier(p.pauseEnds, now.Add(asked))
 	}
+	p.paused = true
 }
+
+func (p *pacer) pausedAt(now time.Time) bool { return p.paused && now.Before(p.pauseEnds) }
 
 func (p *pacer) pausedFor() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.pausedUntil.IsZero() {
+	if !p.paused {
 		return 0
 	}
-	return max(time.Until(p.pausedUntil), 0)
+	return max(time.Until(p.pauseEnds), 0)
 }
 
 // answerTimes gives the median and the longest time that answers have lately taken.
@@ -181,15 +190,19 @@ func (p *pacer) release() {
 	}
 
 	next := p.refilled.Add(trickle)
-	if now.Before(p.pausedUntil) {
+	if p.pausedAt(now) {
 		if p.probers > 0 && !now.Before(p.nextProbe) {
 			p.admit(true)
 			p.nextProbe = now.Add(probeEvery)
 		}
-		if next = p.pausedUntil; p.probers > 0 {
+		if next = p.pauseEnds; p.probers > 0 {
 			next = op.Earlier(next, p.nextProbe)
 		}
 	} else {
+		if p.paused {
+			// The pause has run out, and the provider will likely take as many as before it.
+			p.paused, p.spent, p.worked = false, max(p.spent-p.worked, 0), 0
+		}
 		for ; p.spent < allowance && p.waiting(); p.spent++ {
 			p.admit(false)
 		}
