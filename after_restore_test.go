@@ -60,7 +60,10 @@ func (s *shop) replica() (failOver func()) {
 			require.True(s.t, must(copied.Swap(ctx, r)))
 		}
 	}
-	return func() { s.store.KeyStore = copied }
+	return func() {
+		synctest.Wait()
+		s.store.KeyStore = copied
+	}
 }
 
 func TestRestoredsHoldSurvivesASenderThatTheStoreLost(t *testing.T) {

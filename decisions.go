@@ -69,14 +69,17 @@ func newDecisions(stored []op.Decision) (decisions []Decision) {
 // request for it starts more than a second after Hold returns. One that is already on
 // its way may still succeed, and is recorded. Calls get [ErrHeld] until
 // [Operations.Release] or [Operations.Resolve].
+//
+// Holding a check that is in a [Group] holds the group too, since its payout rests on it.
 func (o Operations) Hold(ctx context.Context, recordID string, note Note) error {
-	return o.decideOn(ctx, "holding", recordID, switching(op.ActionHold, note))
+	return o.switchHold(ctx, "holding", recordID, op.ActionHold, note)
 }
 
 // Release undoes a hold, so that a repeat or Recover may send the operation again. It
-// does nothing to one that is not held.
+// does nothing to one that is not held. It releases a check's group only if nothing else
+// holds that.
 func (o Operations) Release(ctx context.Context, recordID string, note Note) error {
-	return o.decideOn(ctx, "releasing", recordID, switching(op.ActionRelease, note))
+	return o.switchHold(ctx, "releasing", recordID, op.ActionRelease, note)
 }
 
 // Resolution is what a person found out: [Ran] or [NotRun].
@@ -251,12 +254,18 @@ func switching(action op.Action, note Note) decision {
 	}
 }
 
-func (o Operations) decideOn(ctx context.Context, doing, recordID string, d decision) error {
+func (o Operations) switchHold(ctx context.Context, doing, recordID string, action op.Action, note Note) error {
 	l, s, err := o.load(ctx, recordID)
 	if err != nil {
 		return failed(err)
 	}
-	return refused(doing, s.Record.ID, o.decide(ctx, l, s, d))
+	r := s.Record
+	if err := o.decide(ctx, l, s, switching(action, note)); err != nil || r.Group.Name == "" || r.Provider != op.Leeri {
+		return refused(doing, r.ID, err)
+	}
+	return o.setMark(ctx, op.GroupMark, r.Group.Name, func(mark op.Record, now time.Time) (op.Record, error) {
+		return mark.Switch(op.Decision{Action: action, Note: note.trimmed(), Through: r.ID}, now)
+	})
 }
 
 func refused(doing, what string, err error) error {
@@ -317,15 +326,21 @@ func (o Operations) markStatus(ctx context.Context, kind op.MarkKind, name strin
 	if err != nil {
 		return nil, failed(err)
 	}
-	var status Status
+	status := Status{Name: name}
 	for _, l := range namespaces {
 		mark, err := l.Mark(ctx, kind, name)
 		if err != nil {
 			return nil, failed(err)
 		}
-		if status = newStatus(mark.Record); status.InForce {
-			break
-		}
+		status.InForce = status.InForce || mark.Record.Held
+		status.Decisions = append(status.Decisions, newDecisions(mark.Record.Decisions)...)
+	}
+	if len(namespaces) > 1 {
+		// A decision is usually in both. Of each pair the later is kept.
+		slices.Reverse(status.Decisions)
+		slices.SortStableFunc(status.Decisions, func(a, b Decision) int { return b.Time.Compare(a.Time) })
+		status.Decisions = slices.CompactFunc(status.Decisions, func(a, b Decision) bool { return a.Action == b.Action && a.Note == b.Note })
+		slices.Reverse(status.Decisions)
 	}
 	return &status, nil
 }

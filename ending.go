@@ -57,7 +57,7 @@ func (s *sender) deliver(out op.Outcome, report *send.Report, storeErr error) *e
 		}
 	}
 	if end.response.Attempts = report.Attempts; r != nil {
-		end.response.FirstSend, end.response.Held = r.FirstSend, r.Held
+		end.response.FirstSend = r.FirstSend
 	}
 	if s.endpoint.Batch && end.response.batchSize == 0 {
 		end.response.batchSize = batchSize(s.Request)

@@ -29,10 +29,6 @@ type Response struct {
 	// ID, and a pruned check's Status, are then set, and Raw is empty.
 	IDOnly bool
 
-	// Held is true if a person held the operation, too late to stop it, and has not
-	// released it. Go no further on its strength.
-	Held bool
-
 	// RequestID is the provider's ID for the request that ran, if it gave one.
 	RequestID  string
 	StatusCode int
@@ -59,7 +55,6 @@ func storedResponse(r op.Record) Response {
 		RecordID:    r.ID,
 		Replayed:    true,
 		IDOnly:      r.IDOnly(),
-		Held:        r.Held,
 		RequestID:   r.RequestID,
 		StatusCode:  r.Status,
 		FirstSend:   r.FirstSend,

@@ -120,3 +120,25 @@ func TestAHoldOnACheckThatIsUnderWayStopsTheOrder(t *testing.T) {
 		assert.Zero(s, s.sim.Withdrawals(), "paid 30 s after the hold, while shown as held")
 	})
 }
+
+func TestAHoldOnACheckBindsRecoverUntilItIsReleased(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(checks, payoncetest.RequestLost, 0, 0)
+		s.rescreen(payout.Pending)
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		require.NoError(s, ops.Hold(ctx, s.record().Checks[0].RecordID, note))
+		res := s.pay(payout.Review, 1, 0)
+		require.ErrorIs(s, res.Err, payonce.ErrHeld)
+		time.Sleep(time.Hour)
+		s.recover()
+		assert.Zero(s, s.sim.Withdrawals())
+
+		require.NoError(s, ops.Release(ctx, s.record().Checks[0].RecordID, note))
+		assert.False(s, s.record().Held)
+		require.NoError(s, s.payer.Hold(ctx, order.ID, note))
+		require.NoError(s, ops.Hold(ctx, s.record().Checks[0].RecordID, note))
+		require.NoError(s, ops.Release(ctx, s.record().Checks[0].RecordID, note))
+		assert.True(s, s.record().Held, "the order's own hold stands")
+	})
+}

@@ -20,12 +20,22 @@ func NewOrders(client *payonce.Client) *Orders { return &Orders{client} }
 // Record is what the KeyStore knows of an order.
 type Record struct {
 	ID string
-	// Checks and Withdrawals are oldest first. The latest check decides, and only
-	// the latest withdrawal can be unsettled, unless the store has lost commits.
+	// Checks and Withdrawals are oldest first. The latest check decides.
 	Checks, Withdrawals []payonce.Operation
 	// Held is true from [Orders.Hold] to [Orders.Release], which Decisions lists.
 	Held      bool
 	Decisions []payonce.Decision
+}
+
+// Deciding returns the withdrawal that says whether the order was paid, if it has any: one
+// that succeeded, else one that may have, else the latest.
+func (r *Record) Deciding() (_ payonce.Operation, ok bool) {
+	for _, state := range []payonce.State{payonce.StateSucceeded, payonce.StateParked, payonce.StateOpen, payonce.StateNotExecuted} {
+		if i := slices.IndexFunc(r.Withdrawals, func(w payonce.Operation) bool { return w.State == state }); i >= 0 {
+			return r.Withdrawals[i], true
+		}
+	}
+	return last(r.Withdrawals), len(r.Withdrawals) > 0
 }
 
 // Lookup reads an order. For one that was never screened, paid or held, the

@@ -218,7 +218,7 @@ func (p *Payer) screen(ctx context.Context, f frozen, key string, opts ...payonc
 // succeeded stands in for the record of a call that has just succeeded, which
 // saves reading it.
 func (f frozen) succeeded(resp *payonce.Response) payonce.Operation {
-	return payonce.Operation{State: payonce.StateSucceeded, Group: f.group, Response: resp, FirstSend: resp.FirstSend, Held: resp.Held, RecordID: resp.RecordID}
+	return payonce.Operation{State: payonce.StateSucceeded, Group: f.group, Response: resp, FirstSend: resp.FirstSend}
 }
 
 // stopOverruled keeps Recover from sending what this call would not, as when the

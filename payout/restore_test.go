@@ -6,12 +6,14 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/payonce/payonce"
+	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payoncetest"
 	"github.com/payonce/payonce/payout"
 )
@@ -33,7 +35,10 @@ func (s *shop) replica() (failOver func()) {
 			_, _ = copied.Swap(ctx, r)
 		}
 	}
-	return func() { s.store.KeyStore = copied }
+	return func() {
+		synctest.Wait()
+		s.store.KeyStore = copied
+	}
 }
 
 // No process is running during this restore.
@@ -57,38 +62,21 @@ func TestRecoverSendsNoWithdrawalThatARestoreFoundOpen(t *testing.T) {
 func TestAKeyThatASenderPutsBackDoesNotPayBesideAnEarlierOne(t *testing.T) {
 	withShop(t, func(s *shop) {
 		ctx, ops := s.Context(), s.client.Operations
-		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
-		first := s.record().Withdrawals[0].RecordID
-		time.Sleep(time.Hour)
-		failOver := s.replica() // the next five seconds of commits are lost
-		require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now()).With(note)))
-
-		cfg := s.sim.Config()
-		cfg.KeyStore = s.store
-		cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
-			if r.URL.Path != withdrawals {
-				return s.sim.RoundTrip(r)
-			}
-			time.Sleep(20 * time.Second)
-			return nil, io.ErrUnexpectedEOF
-		})
-		_, slow := newPayer(s.T, cfg, policy)
-		var wg sync.WaitGroup
-		wg.Go(func() { _, _ = slow.Retry(ctx, order) })
-		time.Sleep(5 * time.Second)
-		failOver()
-		require.NoError(s, ops.Restored(ctx, note))
-		wg.Wait()
-
-		time.Sleep(time.Hour) // the person finds, rightly, that nothing was paid
-		require.Zero(s, s.sim.Withdrawals())
-		require.Len(s, s.record().Withdrawals, 2)
-		require.NoError(s, ops.Release(ctx, first, note)) // the one held operation
+		first, second := s.strayBehindAnOpenKey()
+		require.NoError(s, ops.Release(ctx, first, note))
 		require.NoError(s, ops.EndRestored(ctx, note))
 		s.recover()
 		s.pay(payout.Review, 2, 0)
-		require.NoError(s, ops.Resolve(ctx, s.record().Withdrawals[1].RecordID, payonce.NotRun(time.Now())))
-		s.pay(payout.Paid, 3, 1)
+
+		require.NoError(s, ops.Resolve(ctx, second, payonce.NotRun(time.Now())))
+		verdict := func() explain.Standing {
+			standing, _, _ := explain.OrderVerdict(s.record(), false)
+			return standing
+		}
+		s.payThrough(withdrawals, payoncetest.AnswerLost, 3, 1)
+		assert.NotEqual(s, explain.NotRun, verdict())
+		s.pay(payout.Paid, 4, 1)
+		assert.Equal(s, explain.Ran, verdict())
 	})
 }
 
@@ -189,6 +177,118 @@ func TestASuccessBehindALostKeyPaysTheOrder(t *testing.T) {
 		require.Equal(s, payonce.StateSucceeded, stored.State)
 		time.Sleep(25 * time.Hour)
 		require.NoError(s, ops.EndRestored(ctx, note))
+		_, _ = s.payer.Pay(ctx, order)
+		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice")
+	})
+}
+
+// strayBehindAnOpenKey leaves key 1 open and held, and key 2 parked.
+func (s *shop) strayBehindAnOpenKey() (first, second string) {
+	ctx, ops := s.Context(), s.client.Operations
+	s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+	first = s.record().Withdrawals[0].RecordID
+	time.Sleep(time.Hour)
+	failOver := s.replica()
+	require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now()).With(note)))
+	cfg := s.sim.Config()
+	cfg.KeyStore = s.store
+	cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
+		if r.URL.Path != withdrawals {
+			return s.sim.RoundTrip(r)
+		}
+		time.Sleep(20 * time.Second)
+		return nil, io.ErrUnexpectedEOF
+	})
+	_, slow := newPayer(s.T, cfg, policy)
+	var wg sync.WaitGroup
+	wg.Go(func() { _, _ = slow.Retry(ctx, order) })
+	time.Sleep(5 * time.Second)
+	failOver()
+	require.NoError(s, ops.Restored(ctx, note))
+	wg.Wait()
+	time.Sleep(time.Hour)
+	return first, s.record().Withdrawals[1].RecordID
+}
+
+func (s *shop) holdConfirmingCheck() {
+	ctx, ops := s.Context(), s.client.Operations
+	found := 0
+	for op, err := range ops.All(ctx, payonce.Filter{}) {
+		require.NoError(s, err)
+		if op.Kind == payonce.KindCheck && op.State == payonce.StateOpen {
+			require.Equal(s, "payout:order-1", op.Group.Name)
+			require.NoError(s, ops.Hold(ctx, op.RecordID, note))
+			found++
+		}
+	}
+	require.Equal(s, 1, found)
+}
+
+func TestAHoldOnAConfirmingCheckStopsTheOrder(t *testing.T) {
+	for _, when := range []string{"under way", "left open"} {
+		t.Run(when, func(t *testing.T) {
+			withShop(t, func(s *shop) {
+				ctx, ops := s.Context(), s.client.Operations
+				require.NoError(s, ops.Restored(ctx, note))
+				require.NoError(s, ops.EndRestored(ctx, note))
+				s.payThrough(withdrawals, payoncetest.Refused, 2, 0)
+				if when == "left open" {
+					s.payThrough(checks, payoncetest.RequestLost, 2, 0)
+					s.holdConfirmingCheck()
+					_, _ = s.payer.Pay(ctx, order)
+				} else {
+					s.sim.ScriptPath(checks, payoncetest.Slow(20*time.Second))
+					var wg sync.WaitGroup
+					wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
+					time.Sleep(5 * time.Second)
+					s.holdConfirmingCheck()
+					wg.Wait()
+				}
+				assert.Zero(s, s.sim.Withdrawals(), "paid while one of the order's operations is held")
+			})
+		})
+	}
+}
+
+// The accounts have a namespace each, and the restore is declared in Aeses's.
+func TestARestoreInOneOfTwoNamespacesIsRememberedOnceEnded(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx := s.Context()
+		config := func(leeri string) payonce.Config {
+			cfg := s.sim.Config()
+			cfg.KeyStore = s.store
+			cfg.Aeses.Namespace, cfg.Leeri.Namespace = "pay", leeri
+			return cfg
+		}
+		s.client, s.payer = newPayer(s.T, config("screen"), policy)
+		command, _ := newPayer(s.T, config("pay"), policy) // payonce restored --namespace pay
+		cfg := config("screen")
+		cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
+			resp, err := s.sim.RoundTrip(r)
+			if r.URL.Path == withdrawals {
+				time.Sleep(20 * time.Second)
+			}
+			return resp, err
+		})
+		_, slow := newPayer(s.T, cfg, policy)
+
+		failOver := s.replica()
+		s.sim.SetBalance("0")
+		s.pay(payout.Rejected, 1, 0)
+		s.sim.SetBalance("1000")
+		var wg sync.WaitGroup
+		wg.Go(func() { _, err := slow.Retry(ctx, order); assert.NoError(s, err) })
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(s, command.Operations.Restored(ctx, note))
+		other := order
+		other.ID = "other"
+		res, _ := s.payer.Pay(ctx, other)
+		require.Equal(s, payout.Review, res.State, "the program obeys that restore")
+		wg.Wait()
+		require.Equal(s, payonce.StateSucceeded, s.record().Withdrawals[0].State)
+		time.Sleep(25 * time.Hour)
+		require.NoError(s, command.Operations.EndRestored(ctx, note))
 		_, _ = s.payer.Pay(ctx, order)
 		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice")
 	})

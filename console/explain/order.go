@@ -40,10 +40,9 @@ func lacksProvider(ctx context.Context, client *payonce.Client) bool {
 // OrderVerdict says whether an order was paid, under any of its keys, as [Verdict]
 // and [Grounds] do for one operation. restored is whether Restored is in force.
 func OrderVerdict(record *payout.Record, restored bool) (_ Standing, verdict, grounds string) {
-	if n := len(record.Withdrawals); n > 0 {
+	if op, ok := record.Deciding(); ok {
 		// A key is followed by another only once it can never pay. A restore may have
 		// lost the one that followed.
-		op := record.Withdrawals[n-1]
 		if spent := IsFinal(op) && op.State != payonce.StateSucceeded; !spent || !restored {
 			return StandingOf(op), Verdict(op), Grounds(op)
 		}

@@ -3,6 +3,7 @@ package op
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 )
@@ -50,12 +51,25 @@ func (r Record) hold(d Decision, now time.Time) (Record, error) {
 }
 
 func (r Record) release(d Decision, now time.Time) Record {
-	if !r.Held {
+	if !r.Held || d.Through != "" && !r.heldOnlyThrough(d.Through) {
 		return r
 	}
 	r = r.aged(now).noting(d, now)
 	r.Held, r.Unreported = false, r.State != stateMark
 	return r.written(now)
+}
+
+// heldOnlyThrough reports whether every hold that stands follows that of one record.
+func (r Record) heldOnlyThrough(recordID string) bool {
+	for _, d := range slices.Backward(r.Decisions) {
+		if d.Action != ActionHold {
+			break
+		}
+		if d.Through != recordID {
+			return false
+		}
+	}
+	return true
 }
 
 // Resolution is what a person found out.

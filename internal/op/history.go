@@ -76,6 +76,8 @@ type Decision struct {
 	Action Action    `json:"action"`
 	Note
 	ResourceID string `json:"resource_id,omitempty"`
+	// Through is the record whose hold or release this one follows, on its group's mark.
+	Through string `json:"through,omitempty"`
 }
 
 func (r Record) noting(d Decision, now time.Time) Record {
@@ -90,5 +92,5 @@ func (r Record) justDecided(d Decision) bool {
 		return false
 	}
 	last := r.Decisions[len(r.Decisions)-1]
-	return last.Action == d.Action && last.Note == d.Note
+	return last.Action == d.Action && last.Note == d.Note && last.Through == d.Through
 }
