@@ -70,7 +70,7 @@ func newDecisions(stored []op.Decision) (decisions []Decision) {
 // its way may still succeed, and is recorded. Calls get [ErrHeld] until
 // [Operations.Release] or [Operations.Resolve].
 //
-// Holding a check that is in a [Group] holds the group too, since its payout rests on it.
+// For a check that is in a [Group], Hold holds the group, since its payout rests on it.
 func (o Operations) Hold(ctx context.Context, recordID string, note Note) error {
 	return o.switchHold(ctx, "holding", recordID, op.ActionHold, note)
 }
@@ -260,7 +260,17 @@ func (o Operations) switchHold(ctx context.Context, doing, recordID string, acti
 		return failed(err)
 	}
 	r := s.Record
-	if err := o.decide(ctx, l, s, switching(action, note)); err != nil || r.Group.Name == "" || r.Provider != op.Leeri {
+	own := switching(action, note)
+	if r.Group.Name == "" || r.Provider != op.Leeri {
+		return refused(doing, r.ID, o.decide(ctx, l, s, own))
+	}
+	// The hold is the group's alone, so that no failure or rival can leave half of it.
+	if action == op.ActionHold {
+		_, err = own(r, time.Now()) // only to see whether it is refused
+	} else {
+		err = o.decide(ctx, l, s, own) // Restored may have held it
+	}
+	if err != nil {
 		return refused(doing, r.ID, err)
 	}
 	return o.setMark(ctx, op.GroupMark, r.Group.Name, func(mark op.Record, now time.Time) (op.Record, error) {

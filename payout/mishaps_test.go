@@ -2,7 +2,6 @@ package payout_test
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -104,20 +103,7 @@ func TestACheckBegunBeforeAKeyWasClosedAllowsNoRetry(t *testing.T) {
 
 func TestAHoldOnACheckThatIsUnderWayStopsTheOrder(t *testing.T) {
 	withShop(t, func(s *shop) {
-		ctx, ops := s.Context(), s.client.Operations
-		s.sim.ScriptPath(checks, payoncetest.Slow(500*time.Millisecond))
-		s.sim.ScriptPath(withdrawals, payoncetest.RateLimited(30*time.Second))
-		var wg sync.WaitGroup
-		wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
-		time.Sleep(100 * time.Millisecond)
-		require.NoError(s, ops.Hold(ctx, s.record().Checks[0].RecordID, note))
-		time.Sleep(10 * time.Second)
-		res, _ := s.payer.Status(ctx, order.ID)
-		require.Equal(s, payout.Review, res.State)
-		require.ErrorIs(s, res.Err, payonce.ErrHeld)
-		require.Zero(s, s.sim.Withdrawals())
-		wg.Wait()
-		assert.Zero(s, s.sim.Withdrawals(), "paid 30 s after the hold, while shown as held")
+		s.duringCheck(func() { require.NoError(s, s.client.Operations.Hold(s.Context(), s.record().Checks[0].RecordID, note)) })
 	})
 }
 

@@ -24,12 +24,20 @@ func (l Ledger) groupHeld(ctx context.Context, group string) (bool, error) {
 	if group == "" {
 		return false, nil
 	}
-	mark, err := l.Mark(ctx, op.GroupMark, group)
-	return mark.Record.Held, err
+	return l.inForce(ctx, op.GroupMark, group)
 }
 
 func (l Ledger) restored(ctx context.Context) (bool, error) {
-	mark, err := l.Mark(ctx, op.StoreMark, op.RestoredMark)
+	return l.inForce(ctx, op.StoreMark, op.RestoredMark)
+}
+
+// inForce reports whether a mark is on in any of the client's namespaces.
+func (l Ledger) inForce(ctx context.Context, kind op.MarkKind, name string) (bool, error) {
+	mark, err := l.Mark(ctx, kind, name)
+	if err == nil && !mark.Record.Held && l.Other != nil {
+		l.Scope = *l.Other
+		mark, err = l.Mark(ctx, kind, name)
+	}
 	return mark.Record.Held, err
 }
 

@@ -97,9 +97,14 @@ func (s *Session) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	held, err := s.ledger.groupHeld(ctx, seen.Record.Group.Name)
+	marks := s.marks
+	if group := seen.Record.Group.Name; group != "" {
+		if marks.GroupHeld, err = s.ledger.groupHeld(ctx, group); err == nil {
+			marks.Restored, err = s.ledger.restored(ctx)
+		}
+	}
 	if err == nil {
-		s.seen, s.marks.GroupHeld = seen, held
+		s.seen, s.marks = seen, marks
 	}
 	return err
 }

@@ -104,6 +104,8 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 		return Outcome{Claim: Unknown, Why: ReasonSenderAtWork, Stored: true}, true
 	case r.Withheld(c.Origin) != "":
 		why = r.Withheld(c.Origin)
+	case r.waitsOutRestore(m):
+		why = ReasonGroupRestored
 	case r.Provider.KeyPerCredential && !slices.Contains(c.Credentials, r.Credential):
 		why = ReasonOtherCredential
 	default:
@@ -121,13 +123,18 @@ func (r Record) Withheld(by Origin) Reason {
 		return ReasonGeneratedKey
 	case !r.Vouched && !r.Endpoint().HonoursKeys():
 		return ReasonUnlistedRoute
-	case r.Group.Name != "" && r.Endpoint() == CreateWithdrawal && r.heldByRestore():
+	case r.paysOrder() && r.heldByRestore():
 		return ReasonGroupRestored
 	case by == ByRecover && r.Endpoint().Secret:
 		return ReasonSecret
 	}
 	return ""
 }
+
+func (r Record) paysOrder() bool { return r.Group.Name != "" && r.Endpoint() == CreateWithdrawal }
+
+// waitsOutRestore stops an order's withdrawal that began too late for Restored to hold it.
+func (r Record) waitsOutRestore(m Marks) bool { return m.Restored && r.paysOrder() }
 
 // heldByRestore reports whether a restore found this use of the key open.
 func (r Record) heldByRestore() bool { return r.RestoredAt().After(r.FirstSend.Add(-Grace)) }
@@ -203,7 +210,7 @@ func (r Record) honours(t Ticket) bool {
 
 // Permits reports whether a sender that has just read the record may start a request.
 func (r Record) Permits(t Ticket, m Marks, now time.Time) bool {
-	return r.State == StateOpen && r.honours(t) && !r.stopped(m) && !r.pastSendBy(now)
+	return r.State == StateOpen && r.honours(t) && !r.stopped(m) && !r.waitsOutRestore(m) && !r.pastSendBy(now)
 }
 
 // SharesRouteWith reports whether another record has the same key on another ID of
