@@ -114,7 +114,7 @@ func New(cfg Config) (*Client, error) {
 		return nil, errors.New("payonce: Config.Aeses.APIKey and Config.Leeri.APIKey are both empty")
 	}
 	if a, b := c.accounts[0], c.accounts[len(c.accounts)-1]; a.ledger.Namespace != b.ledger.Namespace {
-		a.ledger.Other, b.ledger.Other = &b.ledger.Scope, &a.ledger.Scope
+		a.ledger.OtherNamespace, b.ledger.OtherNamespace = b.ledger.Namespace, a.ledger.Namespace
 	}
 
 	c.Deposits = DepositService{c}

@@ -181,7 +181,7 @@ func (o Operations) HeldGroups(ctx context.Context) iter.Seq2[Status, error] {
 			yield(Status{}, failed(err))
 			return
 		}
-		for mark, err := range namespaces[0].HeldGroups(ctx) { // each has them all
+		for mark, err := range namespaces[0].HeldGroups(ctx) {
 			if !yield(newStatus(mark), failed(err)) {
 				return
 			}
@@ -261,7 +261,7 @@ func (o Operations) switchHold(ctx context.Context, doing, recordID string, acti
 	}
 	r := s.Record
 	own := switching(action, note)
-	if r.Group.Name == "" || r.Provider != op.Leeri {
+	if r.Group.Name == "" || r.Endpoint() != op.CreateCheck {
 		return refused(doing, r.ID, o.decide(ctx, l, s, own))
 	}
 	// The hold is the group's alone, so that no failure or rival can leave half of it.

@@ -1,6 +1,7 @@
 package payout_test
 
 import (
+	"context"
 	"sync"
 	"testing"
 	"time"
@@ -66,5 +67,109 @@ func TestAHoldInLeerisNamespaceStopsTheWithdrawal(t *testing.T) {
 		s.client, s.payer = newPayer(s.T, config("pay"), policy)
 		command, _ := newPayer(s.T, config("screen"), policy) // payonce hold --namespace screen
 		s.duringCheck(func() { require.NoError(s, command.Operations.Hold(s.Context(), s.record().Checks[0].RecordID, note)) })
+	})
+}
+
+func TestRecoverSendsNoWithdrawalThatBeganAsARestoreWasDeclared(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.before("Insert", payonce.KindWithdrawal, func() {
+			require.NoError(s, ops.Restored(ctx, note))
+			time.Sleep(2 * time.Second)
+		})
+		s.pay(payout.Review, 1, 0)
+		require.Equal(s, payonce.StateOpen, s.record().Withdrawals[0].State)
+
+		time.Sleep(time.Hour)
+		require.NoError(s, ops.EndRestored(ctx, note))
+		s.recover()
+		assert.Zero(s, s.sim.Withdrawals())
+		s.pay(payout.Paid, 2, 1)
+	})
+}
+
+func TestARestoreStopsAWithdrawalThatIsSlowToBegin(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx := s.Context()
+		failOver := s.replica()
+		s.pay(payout.Paid, 1, 1)
+		time.Sleep(48 * time.Hour)
+		failOver()
+		cfg := s.sim.Config()
+		cfg.KeyStore = s.store
+		key := cfg.Aeses.APIKey
+		cfg.Aeses.APIKey = ""
+		cfg.Aeses.APIKeys = func(context.Context) ([]string, error) {
+			if len(s.sim.AllEffects()) > 2 { // only for the withdrawal
+				time.Sleep(5 * time.Second)
+			}
+			return []string{key}, nil
+		}
+		_, slow := newPayer(s.T, cfg, policy)
+		var wg sync.WaitGroup
+		wg.Go(func() { res, err := slow.Pay(ctx, order); s.Log(res.State, err, len(s.sim.AllEffects())) })
+		time.Sleep(100 * time.Millisecond)
+		require.NoError(s, s.client.Operations.Restored(ctx, note))
+		time.Sleep(4 * time.Second)
+		require.Equal(s, 1, s.sim.Withdrawals())
+		wg.Wait()
+		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice, 4.9 s after Restored returned")
+	})
+}
+
+func TestAHoldInLeerisNamespaceBindsARecoverInAeses(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx := s.Context()
+		config := func(aeses, leeri string) payonce.Config {
+			cfg := s.sim.Config()
+			cfg.KeyStore = s.store
+			cfg.Aeses.Namespace, cfg.Leeri.Namespace = aeses, leeri
+			return cfg
+		}
+		s.client, s.payer = newPayer(s.T, config("pay", "screen"), policy)
+		holder, _ := newPayer(s.T, config("screen", "screen"), policy) // payonce hold --namespace screen
+		worker, _ := newPayer(s.T, config("pay", "pay"), policy)       // payonce recover --namespace pay
+		s.sim.ScriptPath(checks, payoncetest.Slow(500*time.Millisecond))
+		s.sim.ScriptPath(withdrawals, payoncetest.RequestLost, payoncetest.RateLimited(30*time.Second))
+		var wg sync.WaitGroup
+		// The hold reads the open check, and its write lands as the withdrawal begins.
+		wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
+		time.Sleep(490 * time.Millisecond)
+		id := s.record().Checks[0].RecordID
+		s.store.around = func(m, _ string, do func() error) error {
+			if m == "Insert" {
+				s.store.around = nil
+				time.Sleep(50 * time.Millisecond)
+			}
+			return do()
+		}
+		require.NoError(s, holder.Operations.Hold(ctx, id, note))
+		wg.Wait()
+		time.Sleep(time.Hour)
+		res, _ := s.payer.Status(ctx, order.ID)
+		require.ErrorIs(s, res.Err, payonce.ErrHeld)
+		require.Zero(s, s.sim.Withdrawals())
+		require.NoError(s, worker.Operations.Recover(ctx, func(context.Context, payonce.Recovered) error { return nil }))
+		assert.Zero(s, s.sim.Withdrawals(), "paid while held")
+	})
+}
+
+func TestReleasingAGroupLeavesAnOperationsOwnHold(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		const path = "/v1/telegram/link-codes"
+		s.sim.Break(path, payoncetest.RequestLost)
+		_, err := s.client.Do(ctx, payonce.Request{Provider: payonce.Leeri, Method: "POST", Path: path, Body: []byte(`{}`)},
+			payonce.WithKey("k"), payonce.WithGroup(payonce.Group{Name: "g"}))
+		require.ErrorIs(s, err, payonce.ErrOutcomeUnknown)
+		s.sim.Break(path, payoncetest.None)
+		found, err := ops.Find(ctx, "k")
+		require.NoError(s, err)
+		require.NoError(s, ops.Hold(ctx, found[0].RecordID, note))
+		other := payonce.Note{By: "another"}
+		require.NoError(s, ops.HoldGroup(ctx, "g", other))
+		require.NoError(s, ops.ReleaseGroup(ctx, "g", other))
+		_, _ = ops.Resume(ctx, found[0].RecordID)
+		assert.Empty(s, s.sim.AllEffects())
 	})
 }

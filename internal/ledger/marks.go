@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"time"
@@ -20,59 +21,93 @@ func (l Ledger) Mark(ctx context.Context, kind op.MarkKind, name string) (Snapsh
 	return l.ForMarks().LoadOr(ctx, Snapshot{Record: op.NewMark(l.MarkID(kind, name), name)})
 }
 
-func (l Ledger) groupHeld(ctx context.Context, group string) (bool, error) {
+// around returns the ledger with the namespaces that bear on a record, which knows them
+// even if this client has only one.
+func (l Ledger) around(r op.Record) Ledger {
+	l.OtherNamespace = cmp.Or(r.OtherNamespace, l.OtherNamespace)
+	return l
+}
+
+// namespaces returns a ledger of marks for each namespace whose marks count.
+func (l Ledger) namespaces() []Ledger {
+	own, other := l.ForMarks(), l.ForMarks()
+	if other.Namespace = l.OtherNamespace; other.Namespace == "" {
+		return []Ledger{own}
+	}
+	return []Ledger{own, other}
+}
+
+// readHold sets whether the group is held.
+func (l Ledger) readHold(ctx context.Context, group string, m *op.Marks) error {
 	if group == "" {
-		return false, nil
+		return nil
 	}
-	return l.inForce(ctx, op.GroupMark, group)
+	held := false
+	for _, ns := range l.namespaces() {
+		mark, err := ns.Mark(ctx, op.GroupMark, group)
+		if err != nil {
+			return err
+		}
+		held = held || mark.Record.Held
+	}
+	m.GroupHeld = held
+	return nil
 }
 
-func (l Ledger) restored(ctx context.Context) (bool, error) {
-	return l.inForce(ctx, op.StoreMark, op.RestoredMark)
-}
-
-// inForce reports whether a mark is on in any of the client's namespaces.
-func (l Ledger) inForce(ctx context.Context, kind op.MarkKind, name string) (bool, error) {
-	mark, err := l.Mark(ctx, kind, name)
-	if err == nil && !mark.Record.Held && l.Other != nil {
-		l.Scope = *l.Other
-		mark, err = l.Mark(ctx, kind, name)
+// readRestored sets whether, and when last, the store was restored.
+func (l Ledger) readRestored(ctx context.Context, m *op.Marks) error {
+	inForce := false
+	for _, ns := range l.namespaces() {
+		mark, err := ns.Mark(ctx, op.StoreMark, op.RestoredMark)
+		if err != nil {
+			return err
+		}
+		if inForce = inForce || mark.Record.Held; mark.Record.RestoredAt().After(m.RestoredAt) {
+			m.RestoredAt = mark.Record.RestoredAt()
+		}
 	}
-	return mark.Record.Held, err
+	m.Restored = inForce
+	return nil
 }
 
 // Marks reads those marks that can change what the record proves.
 func (l Ledger) Marks(ctx context.Context, r op.Record) (m op.Marks, err error) {
-	if r.Sendable() || r.Undecided() {
-		m.GroupHeld, err = l.groupHeld(ctx, r.Group.Name)
+	if l = l.around(r); r.Sendable() || r.Undecided() {
+		err = l.readHold(ctx, r.Group.Name, &m)
 	}
 	if err == nil && r.State == op.StateNotExecuted {
-		m.Restored, err = l.restored(ctx)
+		err = l.readRestored(ctx, &m)
 	}
 	return m, err
 }
 
-// HeldGroups yields the marks of the groups that are held.
+// HeldGroups yields the marks of the groups that are held, one for each.
 func (l Ledger) HeldGroups(ctx context.Context) iter.Seq2[op.Record, error] {
 	return func(yield func(op.Record, error) bool) {
-		for entry, err := range Scan(ctx, "", Range{l.ForMarks(), l.MarkPrefix(op.GroupMark), op.LabelHeld}) {
+		var ranges []Range
+		for _, ns := range l.namespaces() {
+			ranges = append(ranges, Range{ns, ns.MarkPrefix(op.GroupMark), op.LabelHeld})
+		}
+		seen := map[string]bool{}
+		for entry, err := range Scan(ctx, "", ranges...) {
 			var mark op.Record
 			if err == nil {
 				mark, err = entry.Open(ctx)
 			}
-			if !yield(mark, err) || err != nil {
+			if !seen[mark.Key] && !yield(mark, err) || err != nil {
 				return
 			}
+			seen[mark.Key] = true
 		}
 	}
 }
 
 // MarkCache is Marks for a long listing: it reads a namespace's marks once.
-type MarkCache map[string]*namespaceMarks
+type MarkCache map[[2]string]*namespaceMarks
 
 type namespaceMarks struct {
-	restored bool
-	held     map[string]bool
+	op.Marks
+	held map[string]bool
 }
 
 // For returns the marks that bear on a record of the ledger.
@@ -80,22 +115,24 @@ func (c MarkCache) For(ctx context.Context, l Ledger, r op.Record) (op.Marks, er
 	if !r.Sendable() && !r.Undecided() {
 		return op.Marks{}, nil
 	}
-	marks := c[l.Namespace]
-	if marks == nil {
-		restored, err := l.restored(ctx)
-		if err != nil {
+	l = l.around(r)
+	key := [2]string{l.Namespace, l.OtherNamespace}
+	if c[key] == nil {
+		read := &namespaceMarks{held: map[string]bool{}}
+		if err := l.readRestored(ctx, &read.Marks); err != nil {
 			return op.Marks{}, err
 		}
-		marks = &namespaceMarks{restored: restored, held: map[string]bool{}}
 		for mark, err := range l.HeldGroups(ctx) {
 			if err != nil {
 				return op.Marks{}, err
 			}
-			marks.held[mark.Key] = mark.Held
+			read.held[mark.Key] = mark.Held
 		}
-		c[l.Namespace] = marks
+		c[key] = read
 	}
-	return op.Marks{GroupHeld: marks.held[r.Group.Name], Restored: marks.restored}, nil
+	m := c[key].Marks
+	m.GroupHeld = c[key].held[r.Group.Name]
+	return m, nil
 }
 
 // Register stores the mark that says that the namespace is in use.

@@ -27,7 +27,8 @@ func (s *Session) Record() *op.Record { return &s.seen.Record }
 func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, op.Admission, error) {
 	ctx, cancel := context.WithDeadline(ctx, c.Deadline)
 	defer cancel()
-	l.patient = true
+	l = l.around(from.Record)
+	l.patient, c.OtherNamespace = true, l.OtherNamespace
 	s := &Session{ledger: l, seen: from}
 
 	marksRead := time.Now()
@@ -58,14 +59,12 @@ func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, 
 
 // readMarks reads the marks that can turn the call away.
 func (s *Session) readMarks(ctx context.Context, c op.Call) (err error) {
-	if s.marks.GroupHeld, err = s.ledger.groupHeld(ctx, c.Group.Name); err != nil {
-		return err
+	err = s.ledger.readHold(ctx, c.Group.Name, &s.marks)
+	if err == nil && (c.Origin != op.ByMerchant || c.PaysOrder(s.ledger.Provider)) {
+		err = s.ledger.readRestored(ctx, &s.marks)
 	}
-	switch {
-	case c.Origin != op.ByMerchant: // it may be given a freed key's stored outcome
-		s.marks.Restored, err = s.ledger.restored(ctx)
-	case s.marks.GroupHeld: // no insert will show whether the record exists
-		s.seen, err = s.ledger.LoadOr(ctx, s.seen)
+	if err == nil && c.Origin == op.ByMerchant && (s.marks.GroupHeld || s.marks.Restored) {
+		s.seen, err = s.ledger.LoadOr(ctx, s.seen) // no insert will show whether the record exists
 	}
 	return err
 }
@@ -97,14 +96,13 @@ func (s *Session) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	marks := s.marks
 	if group := seen.Record.Group.Name; group != "" {
-		if marks.GroupHeld, err = s.ledger.groupHeld(ctx, group); err == nil {
-			marks.Restored, err = s.ledger.restored(ctx)
+		if err = s.ledger.readHold(ctx, group, &s.marks); err == nil {
+			err = s.ledger.readRestored(ctx, &s.marks)
 		}
 	}
 	if err == nil {
-		s.seen, s.marks = seen, marks
+		s.seen = seen
 	}
 	return err
 }
@@ -114,8 +112,7 @@ func (s *Session) Alone(ctx context.Context) bool {
 	if s.seen.Record.Shared || s.Refresh(ctx) != nil {
 		return false
 	}
-	restored, err := s.ledger.restored(ctx)
-	return err == nil && !restored && !s.seen.Record.Shared
+	return s.ledger.readRestored(ctx, &s.marks) == nil && !s.marks.Restored && !s.seen.Record.Shared
 }
 
 // SignOff records what the attempts showed, even after the context has ended. If
@@ -140,7 +137,7 @@ func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Rec
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Patience)
 	defer cancel()
 	if ev.Verdict != op.Accepted && ev.MayDeny() {
-		if s.marks.Restored, err = s.ledger.restored(ctx); err != nil {
+		if err = s.ledger.readRestored(ctx, &s.marks); err != nil {
 			return out, err
 		}
 	}

@@ -23,7 +23,9 @@ type Call struct {
 	Request   Request
 	Vouched   bool
 	Group     Group
-	Asked     Note // who asked for the call, if a person did
+	// OtherNamespace is that of the client's other account, if it differs.
+	OtherNamespace string
+	Asked          Note // who asked for the call, if a person did
 
 	Sender   uint64    // tells this call from every other
 	Deadline time.Time // no request outlasts it
@@ -96,6 +98,8 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 	switch {
 	case r.stopped(m):
 		return r.Outcome(m, now), true
+	case r.free() && m.Restored && c.PaysOrder(r.Provider):
+		why = ReasonRestored
 	case r.free() && c.Origin == ByMerchant:
 		return Outcome{}, false
 	case r.State != StateOpen:
@@ -104,7 +108,7 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 		return Outcome{Claim: Unknown, Why: ReasonSenderAtWork, Stored: true}, true
 	case r.Withheld(c.Origin) != "":
 		why = r.Withheld(c.Origin)
-	case r.waitsOutRestore(m):
+	case r.waitsOutRestore(m), c.Origin != ByMerchant && r.paysOrder() && r.FirstSend.Before(m.RestoredAt.Add(Grace)):
 		why = ReasonGroupRestored
 	case r.Provider.KeyPerCredential && !slices.Contains(c.Credentials, r.Credential):
 		why = ReasonOtherCredential
@@ -131,7 +135,14 @@ func (r Record) Withheld(by Origin) Reason {
 	return ""
 }
 
-func (r Record) paysOrder() bool { return r.Group.Name != "" && r.Endpoint() == CreateWithdrawal }
+// PaysOrder reports whether the call is a group's withdrawal, which no restore lets pass.
+func (c Call) PaysOrder(p *Provider) bool {
+	return c.Group.Name != "" && p.Endpoint(c.Request) == CreateWithdrawal
+}
+
+func (r Record) paysOrder() bool {
+	return Call{Group: r.Group, Request: r.Request()}.PaysOrder(r.Provider)
+}
 
 // waitsOutRestore stops an order's withdrawal that began too late for Restored to hold it.
 func (r Record) waitsOutRestore(m Marks) bool { return m.Restored && r.paysOrder() }
@@ -186,6 +197,9 @@ func (r Record) begun(c Call, now time.Time) Record {
 		SendBy:        c.SendBy.UTC(),
 		Attempts:      r.Attempts,
 		Decisions:     r.Decisions,
+	}
+	if c.Group.Name != "" {
+		next.OtherNamespace = c.OtherNamespace
 	}
 	if len(c.Credentials) > 0 {
 		next.Credential = c.Credentials[0]

@@ -164,7 +164,7 @@ func (m *model) change(r op.Record, c change) (next op.Record, res result) {
 
 func (m *model) admission(r op.Record, c change) (op.Record, result) {
 	next, a := r.Admit(op.Call{
-		Origin: op.Origin(c.call.origin), Key: key, Request: m.request(c.call.body), Group: op.Group{Name: "order"},
+		Origin: op.Origin(c.call.origin), Key: key, Request: m.request(c.call.body), Group: m.groupOfCalls(),
 		Sender: uint64(c.call.sender), Deadline: c.call.deadline.time(), SendBy: c.call.sendBy.time(),
 		Credentials: keyrings[c.call.keys],
 	}, c.marks, c.now.time())
@@ -271,4 +271,13 @@ func (m *model) evidenceID(ev op.Evidence) evidenceID {
 		}
 	}
 	return m.evidence.id(key, ev)
+}
+
+// groupOfCalls is none unless the search needs one, since a restore stops a group's
+// withdrawals altogether.
+func (m *model) groupOfCalls() op.Group {
+	if m.group {
+		return op.Group{Name: "order"}
+	}
+	return op.Group{}
 }

@@ -40,6 +40,8 @@ type Record struct {
 	Path     string `json:"path"`
 	BodySize int    `json:"body_size"`
 	Group    Group  `json:"group,omitzero"`
+	// OtherNamespace is where its group's operations with the other provider are, if elsewhere.
+	OtherNamespace string `json:"other_namespace,omitempty"`
 
 	Credential string `json:"credential,omitempty"` // the API key's fingerprint, until it is settled
 	Live       bool   `json:"live,omitempty"`
@@ -95,6 +97,8 @@ type Group struct {
 type Marks struct {
 	GroupHeld bool
 	Restored  bool
+	// RestoredAt is the time of the latest restore, even if it has been ended.
+	RestoredAt time.Time
 }
 
 // Request returns what the record sends.
