@@ -113,11 +113,9 @@ func (o Operations) Resolve(ctx context.Context, recordID string, resolution Res
 	if err != nil {
 		return failed(err)
 	}
-	restored, err := l.Mark(ctx, op.StoreMark, op.RestoredMark)
-	if err != nil {
+	if resolution.found.RestoredAt, err = l.RestoredAt(ctx, s.Record); err != nil {
 		return failed(err)
 	}
-	resolution.found.RestoredAt = restored.Record.RestoredAt()
 	return refused("resolving", s.Record.ID, o.decide(ctx, l, s, func(r op.Record, now time.Time) (op.Record, error) {
 		return r.Resolve(resolution.found, now)
 	}))
@@ -261,7 +259,7 @@ func (o Operations) switchHold(ctx context.Context, doing, recordID string, acti
 	}
 	r := s.Record
 	own := switching(action, note)
-	if r.Group.Name == "" || r.Endpoint() != op.CreateCheck {
+	if r.Group.Name == "" || r.Endpoint() != op.CreateCheck && !r.Endpoint().Batch {
 		return refused(doing, r.ID, o.decide(ctx, l, s, own))
 	}
 	// The hold is the group's alone, so that no failure or rival can leave half of it.

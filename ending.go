@@ -43,17 +43,17 @@ func (s *sender) deliver(out op.Outcome, report *send.Report, storeErr error) *e
 	case out.Stored:
 		end.response = storedResponse(*r)
 	default:
-		reply := &report.Reply
-		end.result, end.response = reply.Result, Response{
+		reply, extras := &report.Last, &report.Extras
+		end.result, end.response = extras.Result, Response{
 			Key:        s.Key,
 			RecordID:   s.recordID,
 			Replayed:   reply.Replayed,
 			RequestID:  reply.RequestID,
 			StatusCode: reply.Status,
-			Header:     reply.Header,
+			Header:     extras.Header,
 			Raw:        reply.Body,
 			resourceID: reply.ResourceID,
-			secret:     reply.Secret,
+			secret:     extras.Secret,
 		}
 	}
 	if end.response.Attempts = report.Attempts; r != nil {
@@ -70,7 +70,7 @@ func (s *sender) failure(out op.Outcome, report *send.Report, r *op.Record, stor
 	if out.Stored && r.Failure != nil {
 		answer = storedAPIError(*r)
 	}
-	lastErr, stopped := s.keys.clean(report.Reply.Err), s.keys.clean(report.Stopped)
+	lastErr, stopped := s.keys.clean(report.Extras.Err), s.keys.clean(report.Stopped)
 	if lastErr != nil && stopped != nil && lastErr.Error() == stopped.Error() {
 		stopped = nil // it is said already
 	}

@@ -89,9 +89,9 @@ func (s *sender) observeAttempt(ctx context.Context, report *send.Report, took t
 	if s.client.hook == nil && !again {
 		return
 	}
-	reply, e := &report.Reply, s.event(EventAttempt)
+	reply, e := &report.Last, s.event(EventAttempt)
 	e.URL, e.Attempt, e.Duration, e.Retry, e.Wait = s.account.host.URL(s.Request), report.Attempts, took, again, wait
-	e.StatusCode, e.RequestID, e.Replayed, e.Err = reply.Status, reply.RequestID, reply.Replayed, s.keys.clean(reply.Err)
+	e.StatusCode, e.RequestID, e.Replayed, e.Err = reply.Status, reply.RequestID, reply.Replayed, s.keys.clean(report.Extras.Err)
 	if reply.Failure != nil {
 		e.Err, e.RequestID = newAPIError(reply.Failure, nil, nil), reply.Failure.RequestID
 	}
@@ -103,7 +103,7 @@ func (c *call) observeOutcome(ctx context.Context, end *ending) {
 		return
 	}
 	e := c.event(EventOutcome)
-	e.Duration, e.StoreErr = time.Since(c.started), end.storeErr
+	e.Duration, e.StoreErr = time.Since(c.Started), end.storeErr
 	if end.err == nil {
 		resp := &end.response
 		e.Attempt, e.StatusCode, e.RequestID, e.Replayed = resp.Attempts, resp.StatusCode, resp.RequestID, resp.Replayed

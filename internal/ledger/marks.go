@@ -70,6 +70,13 @@ func (l Ledger) readRestored(ctx context.Context, m *op.Marks) error {
 	return nil
 }
 
+// RestoredAt is the time of the latest restore that bears on the record, if any.
+func (l Ledger) RestoredAt(ctx context.Context, r op.Record) (time.Time, error) {
+	var m op.Marks
+	err := l.around(r).readRestored(ctx, &m)
+	return m.RestoredAt, err
+}
+
 // Marks reads those marks that can change what the record proves.
 func (l Ledger) Marks(ctx context.Context, r op.Record) (m op.Marks, err error) {
 	if l = l.around(r); r.Sendable() || r.Undecided() {

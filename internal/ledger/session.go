@@ -48,6 +48,9 @@ func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, 
 	if c.Group.Name != "" && marksRead.Before(s.seen.At) {
 		s.seen.At = marksRead
 	}
+	if s.ledger = l.around(s.admitted); s.ledger.OtherNamespace != l.OtherNamespace {
+		s.seen.At = time.Time{} // the record names a namespace whose marks are yet to be read
+	}
 
 	// Only after its own write can a call be sure to see a rival's.
 	if clash, err := s.routeIsTaken(ctx); clash || err != nil {

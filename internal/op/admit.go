@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -27,7 +28,8 @@ type Call struct {
 	OtherNamespace string
 	Asked          Note // who asked for the call, if a person did
 
-	Sender   uint64    // tells this call from every other
+	Sender   uint64 // tells this call from every other
+	Started  time.Time
 	Deadline time.Time // no request outlasts it
 	SendBy   time.Time // none starts from then on
 
@@ -44,6 +46,8 @@ type Ticket struct {
 	InCrowd   bool
 	// FirstSend tells this use of the key from a later one.
 	FirstSend time.Time
+	// RestoredAt is that of the marks under which it was admitted.
+	RestoredAt time.Time
 }
 
 // Admission is a ticket, or else the outcome to give without sending.
@@ -57,7 +61,7 @@ type Admission struct {
 // be stored before anything is sent.
 func (r Record) Admit(c Call, m Marks, now time.Time) (Record, Admission) {
 	if r.lists(c.Sender) {
-		return r, r.admission(c, false) // a write in doubt had committed
+		return r, r.admission(c, m, false) // a write in doubt had committed
 	}
 	conflict := c.Origin == ByMerchant && r.conflictsWith(c)
 
@@ -77,7 +81,7 @@ func (r Record) Admit(c Call, m Marks, now time.Time) (Record, Admission) {
 		admission.Outcome = refusal
 	} else {
 		var joined bool
-		next, admission, joined = next.join(c, now)
+		next, admission, joined = next.join(c, m, now)
 		changed = changed || joined
 	}
 	if !changed {
@@ -98,7 +102,7 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 	switch {
 	case r.stopped(m):
 		return r.Outcome(m, now), true
-	case r.free() && m.Restored && c.PaysOrder(r.Provider):
+	case r.Sendable() && (m.Restored || m.RestoredAt.After(c.Started)) && c.PaysOrder(r.Provider):
 		why = ReasonRestored
 	case r.free() && c.Origin == ByMerchant:
 		return Outcome{}, false
@@ -108,7 +112,7 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 		return Outcome{Claim: Unknown, Why: ReasonSenderAtWork, Stored: true}, true
 	case r.Withheld(c.Origin) != "":
 		why = r.Withheld(c.Origin)
-	case r.waitsOutRestore(m), c.Origin != ByMerchant && r.paysOrder() && r.FirstSend.Before(m.RestoredAt.Add(Grace)):
+	case c.Origin != ByMerchant && r.paysOrder() && r.FirstSend.Before(m.RestoredAt.Add(Grace)):
 		why = ReasonGroupRestored
 	case r.Provider.KeyPerCredential && !slices.Contains(c.Credentials, r.Credential):
 		why = ReasonOtherCredential
@@ -144,14 +148,17 @@ func (r Record) paysOrder() bool {
 	return Call{Group: r.Group, Request: r.Request()}.PaysOrder(r.Provider)
 }
 
-// waitsOutRestore stops an order's withdrawal that began too late for Restored to hold it.
-func (r Record) waitsOutRestore(m Marks) bool { return m.Restored && r.paysOrder() }
+// overtakenByRestore stops an order's withdrawal that began too late for Restored to hold
+// it, even if that restore has ended since.
+func (r Record) overtakenByRestore(t Ticket, m Marks) bool {
+	return (m.Restored || !m.RestoredAt.Equal(t.RestoredAt)) && r.paysOrder()
+}
 
 // heldByRestore reports whether a restore found this use of the key open.
 func (r Record) heldByRestore() bool { return r.RestoredAt().After(r.FirstSend.Add(-Grace)) }
 
 // join enters the call as a sender, and reports whether that changed the record.
-func (r Record) join(c Call, now time.Time) (_ Record, _ Admission, changed bool) {
+func (r Record) join(c Call, m Marks, now time.Time) (_ Record, _ Admission, changed bool) {
 	if r.free() {
 		r = r.begun(c, now)
 	} else {
@@ -174,7 +181,7 @@ func (r Record) join(c Call, now time.Time) (_ Record, _ Admission, changed bool
 	case r.CrowdUntil.Before(deadline):
 		r.CrowdUntil, changed = deadline.Add(crowdSlack), true
 	}
-	return r, r.admission(c, inCrowd), changed
+	return r, r.admission(c, m, inCrowd), changed
 }
 
 // begun starts a new operation on a record that is absent or free.
@@ -199,7 +206,7 @@ func (r Record) begun(c Call, now time.Time) Record {
 		Decisions:     r.Decisions,
 	}
 	if c.Group.Name != "" {
-		next.OtherNamespace = c.OtherNamespace
+		next.OtherNamespace = cmp.Or(r.OtherNamespace, c.OtherNamespace)
 	}
 	if len(c.Credentials) > 0 {
 		next.Credential = c.Credentials[0]
@@ -207,10 +214,10 @@ func (r Record) begun(c Call, now time.Time) Record {
 	return next
 }
 
-func (r Record) admission(c Call, inCrowd bool) Admission {
+func (r Record) admission(c Call, m Marks, inCrowd bool) Admission {
 	return Admission{Admitted: true, Ticket: Ticket{
 		ForOthers: c.Origin == ByRecover || c.Origin == ByResume && c.Asked != (Note{}),
-		Request:   r.Request(), Sender: c.Sender, InCrowd: inCrowd, FirstSend: r.FirstSend,
+		Request:   r.Request(), Sender: c.Sender, InCrowd: inCrowd, FirstSend: r.FirstSend, RestoredAt: m.RestoredAt,
 	}}
 }
 
@@ -224,7 +231,7 @@ func (r Record) honours(t Ticket) bool {
 
 // Permits reports whether a sender that has just read the record may start a request.
 func (r Record) Permits(t Ticket, m Marks, now time.Time) bool {
-	return r.State == StateOpen && r.honours(t) && !r.stopped(m) && !r.waitsOutRestore(m) && !r.pastSendBy(now)
+	return r.State == StateOpen && r.honours(t) && !r.stopped(m) && !r.overtakenByRestore(t, m) && !r.pastSendBy(now)
 }
 
 // SharesRouteWith reports whether another record has the same key on another ID of

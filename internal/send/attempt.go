@@ -30,6 +30,11 @@ var (
 // Reply is all that one attempt came to.
 type Reply struct {
 	op.Answer
+	Extras
+}
+
+// Extras is the part of a reply that the rules do not need.
+type Extras struct {
 	Err    error // why no whole answer arrived
 	Header http.Header
 	// Result is what the job's Decode made of a success.

@@ -58,7 +58,7 @@ func (l *loop) clear(ctx context.Context) error {
 
 func (l *loop) awaitTurn(ctx context.Context) error {
 	last := l.lastStart(true)
-	want := turn{paced: l.Verdict == op.Transient, urgent: l.MayHaveRun, mayProbe: l.Reply.RetryAfter == 0}
+	want := turn{paced: l.Verdict == op.Transient, urgent: l.MayHaveRun, mayProbe: l.Extras.RetryAfter == 0}
 	given := l.pacer.await(ctx, want, last)
 	if given && l.Host.Limiter != nil {
 		ctx, cancel := context.WithDeadline(ctx, last)

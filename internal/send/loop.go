@@ -63,7 +63,7 @@ type Watch interface {
 // Report is what a call's attempts came to.
 type Report struct {
 	op.Evidence
-	Reply Reply // of the last attempt
+	Extras Extras // of the last attempt
 	// FailureHeader and FailureBody are the rest of the evidence's Failure.
 	FailureHeader http.Header
 	FailureBody   []byte
@@ -155,13 +155,13 @@ func (l *loop) request(ctx context.Context) *http.Request {
 // CloseIdleConnections, so a call that fails leaves the shared pool alone.
 func (l *loop) RoundTrip(req *http.Request) (*http.Response, error) {
 	now := time.Now()
-	resp, reply := l.attempt(l.ctx, req, l.hasSlot, op.Earlier(now.Add(l.Policy.AttemptTimeout), l.Deadline), l.Reply.timedOut)
+	resp, reply := l.attempt(l.ctx, req, l.hasSlot, op.Earlier(now.Add(l.Policy.AttemptTimeout), l.Deadline), l.Extras.timedOut)
 	l.add(&reply, now)
 	return resp, reply.Err
 }
 
 func (l *loop) add(reply *Reply, sent time.Time) {
-	l.Evidence, l.Reply, l.RetryAfter = l.With(l.Endpoint, reply.Answer, sent), *reply, reply.RetryAfter
+	l.Evidence, l.Extras, l.RetryAfter = l.With(l.Endpoint, reply.Answer, sent), reply.Extras, reply.RetryAfter
 	if reply.Failure != nil {
 		l.FailureHeader, l.FailureBody = reply.Header, reply.Body
 	}
@@ -176,7 +176,7 @@ var (
 
 // decide tells the pacer of an attempt, and says whether another follows.
 func (l *loop) decide(took time.Duration) (again bool, stopped error) {
-	asked := l.Reply.RetryAfter
+	asked := l.Extras.RetryAfter
 	if asked > 0 {
 		asked += rand.N(asked/5 + 1)
 	}
@@ -192,13 +192,13 @@ func (l *loop) decide(took time.Duration) (again bool, stopped error) {
 	}
 
 	now, last := time.Now(), l.lastStart(true)
-	if l.Reply.RetryAfter > 0 && Reached(now.Add(l.Reply.RetryAfter), last) {
+	if l.Extras.RetryAfter > 0 && Reached(now.Add(l.Extras.RetryAfter), last) {
 		return false, errToldToWait
 	}
 	wait := l.nextDelay()
 	if asked > wait {
 		// Jitter alone never costs a call its last attempt.
-		wait = min(asked, max(l.Reply.RetryAfter, last.Sub(now)*9/10))
+		wait = min(asked, max(l.Extras.RetryAfter, last.Sub(now)*9/10))
 	}
 	if Reached(now.Add(wait), last) {
 		return false, errOutOfTime
@@ -220,7 +220,7 @@ func (l *loop) alone() bool {
 
 func (l *loop) nextDelay() time.Duration {
 	// The server most likely closed an idle connection, which is no sign of trouble.
-	if l.Attempts == 1 && l.Reply.Lost && l.Reply.reused && !l.Reply.timedOut {
+	if l.Attempts == 1 && l.Last.Lost && l.Extras.reused && !l.Extras.timedOut {
 		return 0
 	}
 	if l.backoff == nil {
