@@ -99,6 +99,9 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	if err := cmp.Or(d.err, o.check(p, c.durable)); err != nil {
 		return frozen, err
 	}
+	if o.group != (Group{}) && c.accounts[0].ledger.Namespace != c.accounts[len(c.accounts)-1].ledger.Namespace {
+		return frozen, errors.New("an order's hold must cover both providers, so a Group needs them to share a Namespace: make a client whose Leeri account has Aeses's")
+	}
 	if frozen.policy, err = o.retry.over(c.retry); err != nil {
 		return frozen, fmt.Errorf("RetryPolicy.%w", err)
 	}

@@ -113,7 +113,7 @@ func (o Operations) Resolve(ctx context.Context, recordID string, resolution Res
 	if err != nil {
 		return failed(err)
 	}
-	if resolution.found.RestoredAt, err = l.RestoredAt(ctx, s.Record); err != nil {
+	if resolution.found.RestoredAt, err = l.RestoredAt(ctx); err != nil {
 		return failed(err)
 	}
 	return refused("resolving", s.Record.ID, o.decide(ctx, l, s, func(r op.Record, now time.Time) (op.Record, error) {

@@ -104,8 +104,9 @@ func (g Group) check() error {
 	return nil
 }
 
-// WithGroup puts the operation in a group, and needs a KeyStore. A call whose group
-// is not that of its key's record gets [ErrKeyConflict], even if the key was freed.
+// WithGroup puts the operation in a group. It needs a KeyStore, and one Namespace for both
+// providers. A call whose group is not that of its key's record gets [ErrKeyConflict],
+// even if the key was freed.
 func WithGroup(g Group) CallOption {
 	return func(o *callOptions) { o.group = g }
 }

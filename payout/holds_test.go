@@ -56,20 +56,6 @@ func TestRestoredDuringACheckKeepsALostOrderFromPayingAgain(t *testing.T) {
 	})
 }
 
-func TestAHoldInLeerisNamespaceStopsTheWithdrawal(t *testing.T) {
-	withShop(t, func(s *shop) {
-		config := func(aeses string) payonce.Config {
-			cfg := s.sim.Config()
-			cfg.KeyStore = s.store
-			cfg.Aeses.Namespace, cfg.Leeri.Namespace = aeses, "screen"
-			return cfg
-		}
-		s.client, s.payer = newPayer(s.T, config("pay"), policy)
-		command, _ := newPayer(s.T, config("screen"), policy) // payonce hold --namespace screen
-		s.duringCheck(func() { require.NoError(s, command.Operations.Hold(s.Context(), s.record().Checks[0].RecordID, note)) })
-	})
-}
-
 func TestRecoverSendsNoWithdrawalThatBeganAsARestoreWasDeclared(t *testing.T) {
 	withShop(t, func(s *shop) {
 		ctx, ops := s.Context(), s.client.Operations
@@ -114,43 +100,6 @@ func TestARestoreStopsAWithdrawalThatIsSlowToBegin(t *testing.T) {
 		require.Equal(s, 1, s.sim.Withdrawals())
 		wg.Wait()
 		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice, 4.9 s after Restored returned")
-	})
-}
-
-func TestAHoldInLeerisNamespaceBindsARecoverInAeses(t *testing.T) {
-	withShop(t, func(s *shop) {
-		ctx := s.Context()
-		config := func(aeses, leeri string) payonce.Config {
-			cfg := s.sim.Config()
-			cfg.KeyStore = s.store
-			cfg.Aeses.Namespace, cfg.Leeri.Namespace = aeses, leeri
-			return cfg
-		}
-		s.client, s.payer = newPayer(s.T, config("pay", "screen"), policy)
-		holder, _ := newPayer(s.T, config("screen", "screen"), policy) // payonce hold --namespace screen
-		worker, _ := newPayer(s.T, config("pay", "pay"), policy)       // payonce recover --namespace pay
-		s.sim.ScriptPath(checks, payoncetest.Slow(500*time.Millisecond))
-		s.sim.ScriptPath(withdrawals, payoncetest.RequestLost, payoncetest.RateLimited(30*time.Second))
-		var wg sync.WaitGroup
-		// The hold reads the open check, and its write lands as the withdrawal begins.
-		wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
-		time.Sleep(490 * time.Millisecond)
-		id := s.record().Checks[0].RecordID
-		s.store.around = func(m, _ string, do func() error) error {
-			if m == "Insert" {
-				s.store.around = nil
-				time.Sleep(50 * time.Millisecond)
-			}
-			return do()
-		}
-		require.NoError(s, holder.Operations.Hold(ctx, id, note))
-		wg.Wait()
-		time.Sleep(time.Hour)
-		res, _ := s.payer.Status(ctx, order.ID)
-		require.ErrorIs(s, res.Err, payonce.ErrHeld)
-		require.Zero(s, s.sim.Withdrawals())
-		require.NoError(s, worker.Operations.Recover(ctx, func(context.Context, payonce.Recovered) error { return nil }))
-		assert.Zero(s, s.sim.Withdrawals(), "paid while held")
 	})
 }
 

@@ -52,7 +52,7 @@ func OrderVerdict(record *payout.Record, restored bool) (_ Standing, verdict, gr
 		return Review, "It may have gone out since the backup.", "No payment is recorded, but the store was restored and may have lost one. Ask Aeses."
 	case n > 0:
 		return NotRun, "No payout is recorded for it in this namespace.", sentences("It has only an address check here.",
-			Grounds(record.Checks[n-1]), "If your Aeses account has a namespace of its own, a payout would be under that one.")
+			Grounds(record.Checks[n-1]))
 	}
 	return NotRun, "No payout or check is recorded under this ID.",
 		"That does not show that it is unpaid: it may be spelled differently here, or be paid under a key of your system's own. A hold on this ID stops neither."

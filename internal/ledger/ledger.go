@@ -59,10 +59,8 @@ const Patience = 10 * time.Second
 // Ledger is one account's view of the store.
 type Ledger struct {
 	op.Scope
-	// OtherNamespace is that of the client's other account, if it differs. Its marks count too.
-	OtherNamespace string
-	Store          Store
-	Environment    Environment
+	Store       Store
+	Environment Environment
 	// Clean makes a store's error safe to wrap.
 	Clean func(error) error
 

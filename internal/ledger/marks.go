@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"time"
@@ -21,65 +20,37 @@ func (l Ledger) Mark(ctx context.Context, kind op.MarkKind, name string) (Snapsh
 	return l.ForMarks().LoadOr(ctx, Snapshot{Record: op.NewMark(l.MarkID(kind, name), name)})
 }
 
-// around returns the ledger with the namespaces that bear on a record, which knows them
-// even if this client has only one.
-func (l Ledger) around(r op.Record) Ledger {
-	l.OtherNamespace = cmp.Or(r.OtherNamespace, l.OtherNamespace)
-	return l
-}
-
-// namespaces returns a ledger of marks for each namespace whose marks count.
-func (l Ledger) namespaces() []Ledger {
-	own, other := l.ForMarks(), l.ForMarks()
-	if other.Namespace = l.OtherNamespace; other.Namespace == "" {
-		return []Ledger{own}
-	}
-	return []Ledger{own, other}
-}
-
 // readHold sets whether the group is held.
 func (l Ledger) readHold(ctx context.Context, group string, m *op.Marks) error {
 	if group == "" {
 		return nil
 	}
-	held := false
-	for _, ns := range l.namespaces() {
-		mark, err := ns.Mark(ctx, op.GroupMark, group)
-		if err != nil {
-			return err
-		}
-		held = held || mark.Record.Held
+	mark, err := l.Mark(ctx, op.GroupMark, group)
+	if err == nil {
+		m.GroupHeld = mark.Record.Held
 	}
-	m.GroupHeld = held
-	return nil
+	return err
 }
 
 // readRestored sets whether, and when last, the store was restored.
 func (l Ledger) readRestored(ctx context.Context, m *op.Marks) error {
-	inForce := false
-	for _, ns := range l.namespaces() {
-		mark, err := ns.Mark(ctx, op.StoreMark, op.RestoredMark)
-		if err != nil {
-			return err
-		}
-		if inForce = inForce || mark.Record.Held; mark.Record.RestoredAt().After(m.RestoredAt) {
-			m.RestoredAt = mark.Record.RestoredAt()
-		}
+	mark, err := l.Mark(ctx, op.StoreMark, op.RestoredMark)
+	if err == nil {
+		m.Restored, m.RestoredAt = mark.Record.Held, mark.Record.RestoredAt()
 	}
-	m.Restored = inForce
-	return nil
+	return err
 }
 
-// RestoredAt is the time of the latest restore that bears on the record, if any.
-func (l Ledger) RestoredAt(ctx context.Context, r op.Record) (time.Time, error) {
+// RestoredAt is the time of the latest restore, if there has been one.
+func (l Ledger) RestoredAt(ctx context.Context) (time.Time, error) {
 	var m op.Marks
-	err := l.around(r).readRestored(ctx, &m)
+	err := l.readRestored(ctx, &m)
 	return m.RestoredAt, err
 }
 
 // Marks reads those marks that can change what the record proves.
 func (l Ledger) Marks(ctx context.Context, r op.Record) (m op.Marks, err error) {
-	if l = l.around(r); r.Sendable() || r.Undecided() {
+	if r.Sendable() || r.Undecided() {
 		err = l.readHold(ctx, r.Group.Name, &m)
 	}
 	if err == nil && r.State == op.StateNotExecuted {
@@ -88,29 +59,23 @@ func (l Ledger) Marks(ctx context.Context, r op.Record) (m op.Marks, err error) 
 	return m, err
 }
 
-// HeldGroups yields the marks of the groups that are held, one for each.
+// HeldGroups yields the marks of the groups that are held.
 func (l Ledger) HeldGroups(ctx context.Context) iter.Seq2[op.Record, error] {
 	return func(yield func(op.Record, error) bool) {
-		var ranges []Range
-		for _, ns := range l.namespaces() {
-			ranges = append(ranges, Range{ns, ns.MarkPrefix(op.GroupMark), op.LabelHeld})
-		}
-		seen := map[string]bool{}
-		for entry, err := range Scan(ctx, "", ranges...) {
+		for entry, err := range Scan(ctx, "", Range{l.ForMarks(), l.MarkPrefix(op.GroupMark), op.LabelHeld}) {
 			var mark op.Record
 			if err == nil {
 				mark, err = entry.Open(ctx)
 			}
-			if !seen[mark.Key] && !yield(mark, err) || err != nil {
+			if !yield(mark, err) || err != nil {
 				return
 			}
-			seen[mark.Key] = true
 		}
 	}
 }
 
 // MarkCache is Marks for a long listing: it reads a namespace's marks once.
-type MarkCache map[[2]string]*namespaceMarks
+type MarkCache map[string]*namespaceMarks
 
 type namespaceMarks struct {
 	op.Marks
@@ -122,9 +87,7 @@ func (c MarkCache) For(ctx context.Context, l Ledger, r op.Record) (op.Marks, er
 	if !r.Sendable() && !r.Undecided() {
 		return op.Marks{}, nil
 	}
-	l = l.around(r)
-	key := [2]string{l.Namespace, l.OtherNamespace}
-	if c[key] == nil {
+	if c[l.Namespace] == nil {
 		read := &namespaceMarks{held: map[string]bool{}}
 		if err := l.readRestored(ctx, &read.Marks); err != nil {
 			return op.Marks{}, err
@@ -135,10 +98,10 @@ func (c MarkCache) For(ctx context.Context, l Ledger, r op.Record) (op.Marks, er
 			}
 			read.held[mark.Key] = mark.Held
 		}
-		c[key] = read
+		c[l.Namespace] = read
 	}
-	m := c[key].Marks
-	m.GroupHeld = c[key].held[r.Group.Name]
+	m := c[l.Namespace].Marks
+	m.GroupHeld = c[l.Namespace].held[r.Group.Name]
 	return m, nil
 }
 

@@ -27,8 +27,7 @@ func (s *Session) Record() *op.Record { return &s.seen.Record }
 func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, op.Admission, error) {
 	ctx, cancel := context.WithDeadline(ctx, c.Deadline)
 	defer cancel()
-	l = l.around(from.Record)
-	l.patient, c.OtherNamespace = true, l.OtherNamespace
+	l.patient = true
 	s := &Session{ledger: l, seen: from}
 
 	marksRead := time.Now()
@@ -47,9 +46,6 @@ func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, 
 	s.ticket, s.admitted = admission.Ticket, s.seen.Record
 	if c.Group.Name != "" && marksRead.Before(s.seen.At) {
 		s.seen.At = marksRead
-	}
-	if s.ledger = l.around(s.admitted); s.ledger.OtherNamespace != l.OtherNamespace {
-		s.seen.At = time.Time{} // the record names a namespace whose marks are yet to be read
 	}
 
 	// Only after its own write can a call be sure to see a rival's.

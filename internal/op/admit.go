@@ -1,7 +1,6 @@
 package op
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -24,9 +23,7 @@ type Call struct {
 	Request   Request
 	Vouched   bool
 	Group     Group
-	// OtherNamespace is that of the client's other account, if it differs.
-	OtherNamespace string
-	Asked          Note // who asked for the call, if a person did
+	Asked     Note // who asked for the call, if a person did
 
 	Sender   uint64 // tells this call from every other
 	Started  time.Time
@@ -204,9 +201,6 @@ func (r Record) begun(c Call, now time.Time) Record {
 		SendBy:        c.SendBy.UTC(),
 		Attempts:      r.Attempts,
 		Decisions:     r.Decisions,
-	}
-	if c.Group.Name != "" {
-		next.OtherNamespace = cmp.Or(r.OtherNamespace, c.OtherNamespace)
 	}
 	if len(c.Credentials) > 0 {
 		next.Credential = c.Credentials[0]

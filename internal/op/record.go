@@ -40,8 +40,6 @@ type Record struct {
 	Path     string `json:"path"`
 	BodySize int    `json:"body_size"`
 	Group    Group  `json:"group,omitzero"`
-	// OtherNamespace is where its group's operations with the other provider are, if elsewhere.
-	OtherNamespace string `json:"other_namespace,omitempty"`
 
 	Credential string `json:"credential,omitempty"` // the API key's fingerprint, until it is settled
 	Live       bool   `json:"live,omitempty"`
