@@ -217,3 +217,10 @@ func TestASuccessIsRecordedThoughItsKeysReuseWasLost(t *testing.T) {
 		assert.Equal(t, 1, s.sim.Withdrawals())
 	})
 }
+
+func TestARestoreCountsInEitherOfAClientsNamespaces(t *testing.T) {
+	s := newShop(t)
+	require.NoError(t, s.client(func(cfg *payonce.Config) { cfg.Aeses.Namespace, cfg.Leeri.Namespace = "screen", "screen" }).Operations.Restored(t.Context(), onCall))
+	s.Client = s.client(func(cfg *payonce.Config) { cfg.Leeri.Namespace = "screen" })
+	s.leaveOpen("k", payoncetest.Refused)
+}

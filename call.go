@@ -90,6 +90,9 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 		Started: time.Now(), Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
 		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy,
 	}}
+	if frozen.RestoreKnown = frozen.Started; o.restoreKnown != nil {
+		frozen.RestoreKnown = *o.restoreKnown
+	}
 	var err error
 	if frozen.account, err = c.account(d.provider); err != nil {
 		return frozen, cmp.Or(d.err, err)
@@ -99,8 +102,8 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	if err := cmp.Or(d.err, o.check(p, c.durable)); err != nil {
 		return frozen, err
 	}
-	if o.group != (Group{}) && c.accounts[0].ledger.Namespace != c.accounts[len(c.accounts)-1].ledger.Namespace {
-		return frozen, errors.New("an order's hold must cover both providers, so a Group needs them to share a Namespace: make a client whose Leeri account has Aeses's")
+	if o.group != (Group{}) && d.stored == nil && (len(c.accounts) < 2 || frozen.account.ledger.OtherNamespace != "") {
+		return frozen, errors.New("an order's hold must cover both providers, so a Group needs an account at each, and they must share a Namespace")
 	}
 	if frozen.policy, err = o.retry.over(c.retry); err != nil {
 		return frozen, fmt.Errorf("RetryPolicy.%w", err)
@@ -160,7 +163,7 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 func (c *Client) refuseSandboxCheck(ctx context.Context) error {
 	aeses, err := c.account(Aeses)
 	if err != nil {
-		return nil // this client pays nothing
+		return nil // this client only recovers checks
 	}
 	switch keys, err := aeses.credentials(ctx); {
 	case errors.Is(err, errAPIKeys):

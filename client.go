@@ -113,6 +113,9 @@ func New(cfg Config) (*Client, error) {
 	if len(c.accounts) == 0 {
 		return nil, errors.New("payonce: Config.Aeses.APIKey and Config.Leeri.APIKey are both empty")
 	}
+	if a, b := c.accounts[0], c.accounts[len(c.accounts)-1]; a.ledger.Namespace != b.ledger.Namespace {
+		a.ledger.OtherNamespace, b.ledger.OtherNamespace = b.ledger.Namespace, a.ledger.Namespace
+	}
 
 	c.Deposits = DepositService{c}
 	c.Withdrawals = WithdrawalService{c}

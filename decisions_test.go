@@ -149,6 +149,13 @@ func TestAGroup(t *testing.T) {
 		assert.NotNil(t, s.recover()["k"].Response)
 		assert.Len(t, must(s.desk().GroupStatus(t.Context(), "order/1")).Decisions, 2)
 	})
+	shopTest(t, "needs both providers, except to be recovered", func(t *testing.T, s *shop) {
+		onlyAeses := s.client(func(cfg *payonce.Config) { cfg.Leeri = payonce.Account{} })
+		_ = requireKind(t, withdraw(payout)(t.Context(), onlyAeses, key, order), payonce.ErrInvalidRequest)
+		s.sim.Script(payoncetest.AnswerLost)
+		require.Error(t, errOf(s.pay(key, order, oneTry)))
+		assert.NotNil(t, must(recovered(t.Context(), onlyAeses))["k"].Response)
+	})
 	shopTest(t, "keeps even a freed key to its terms", func(t *testing.T, s *shop) {
 		s.free("k", order)
 		for _, other := range []payonce.CallOption{nil, payonce.WithGroup(payonce.Group{Name: "order/1", Terms: "b"})} {

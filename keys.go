@@ -30,6 +30,8 @@ type callOptions struct {
 	sendBy time.Time
 	group  Group
 	note   Note
+
+	restoreKnown *time.Time
 }
 
 func applyOptions(opts []CallOption) (o callOptions) {
@@ -109,6 +111,13 @@ func (g Group) check() error {
 // even if the key was freed.
 func WithGroup(g Group) CallOption {
 	return func(o *callOptions) { o.group = g }
+}
+
+// WithNoRestoreAfter refuses a group's withdrawal, with [ErrNeedsReview], if
+// [Operations.Restored] was called after t. Give it the time of the latest restore that
+// you allowed for when you decided to pay, or zero for none. The default is the call's start.
+func WithNoRestoreAfter(t time.Time) CallOption {
+	return func(o *callOptions) { o.restoreKnown = &t }
 }
 
 // WithNote says that a person asked for the call. If the call may send, the note is

@@ -102,11 +102,9 @@ func TestARestoreBetweenTheReadAndTheWithdrawalIsSeen(t *testing.T) {
 				require.NoError(s, err)
 				failOver()
 				restore := func() {
-					time.Sleep(time.Second)
 					require.NoError(s, ops.Restored(ctx, note))
-					time.Sleep(30 * time.Second)
 					require.NoError(s, ops.EndRestored(ctx, note))
-					time.Sleep(time.Second)
+					time.Sleep(time.Millisecond)
 				}
 				if !stall {
 					restore()

@@ -14,9 +14,7 @@ import (
 
 const (
 	// viewLifetime is how long what was read may be acted on without a new read.
-	viewLifetime = time.Second
-	// longestStall is the most that a withdrawal may begin after the order was read.
-	longestStall  = 5 * time.Second
+	viewLifetime  = time.Second
 	storePatience = 10 * time.Second
 	// maxSteps ends a call that rivals keep overtaking.
 	maxSteps = 10
@@ -120,8 +118,6 @@ func (r *run) advance(ctx context.Context) step {
 				return r.policy.afterCall(payonce.KindCheck, err)
 			}
 			r.confirmedFor = r.view.restoredAt
-		case s.kind == payonce.KindWithdrawal && time.Since(r.readAt) > longestStall:
-			// Read again: a whole restore could have come and gone.
 		case s.kind != "":
 			failure = r.send(ctx, s.call)
 			r.sent[s.call] = failure
@@ -188,6 +184,7 @@ func (r *run) send(ctx context.Context, s call) error {
 	resp, err := r.client.Do(ctx, r.order.request,
 		payonce.WithKey(key(r.order.ID, s.kind, s.n)),
 		payonce.WithGroup(r.order.group),
+		payonce.WithNoRestoreAfter(r.view.restoredAt),
 		payonce.WithSendBy(r.policy.expiry(last(r.view.checks))))
 	if err == nil {
 		r.view.withdrawals = append(r.view.withdrawals[:s.n-1], r.order.succeeded(resp))

@@ -59,8 +59,10 @@ const Patience = 10 * time.Second
 // Ledger is one account's view of the store.
 type Ledger struct {
 	op.Scope
-	Store       Store
-	Environment Environment
+	// OtherNamespace is that of the client's other account, if it differs.
+	OtherNamespace string
+	Store          Store
+	Environment    Environment
 	// Clean makes a store's error safe to wrap.
 	Clean func(error) error
 

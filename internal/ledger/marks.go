@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/payonce/payonce/internal/op"
@@ -32,11 +33,18 @@ func (l Ledger) readHold(ctx context.Context, group string, m *op.Marks) error {
 	return err
 }
 
-// readRestored sets whether, and when last, the store was restored.
+// readRestored sets whether, and when last, the store was restored. That concerns the
+// whole store, so it counts in either of a client's namespaces.
 func (l Ledger) readRestored(ctx context.Context, m *op.Marks) error {
 	mark, err := l.Mark(ctx, op.StoreMark, op.RestoredMark)
+	other := mark
+	if err == nil && l.OtherNamespace != "" {
+		l.Namespace = l.OtherNamespace
+		other, err = l.Mark(ctx, op.StoreMark, op.RestoredMark)
+	}
 	if err == nil {
-		m.Restored, m.RestoredAt = mark.Record.Held, mark.Record.RestoredAt()
+		m.Restored = mark.Record.Held || other.Record.Held
+		m.RestoredAt = slices.MaxFunc([]time.Time{mark.Record.RestoredAt(), other.Record.RestoredAt()}, time.Time.Compare)
 	}
 	return err
 }

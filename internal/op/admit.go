@@ -30,6 +30,9 @@ type Call struct {
 	Deadline time.Time // no request outlasts it
 	SendBy   time.Time // none starts from then on
 
+	// RestoreKnown: a restore after it was not allowed for, and stops an order's withdrawal.
+	RestoreKnown time.Time
+
 	Credentials []string // fingerprints of the API keys at hand, the current one first
 	Live        bool
 }
@@ -99,7 +102,7 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 	switch {
 	case r.stopped(m):
 		return r.Outcome(m, now), true
-	case r.Sendable() && (m.Restored || m.RestoredAt.After(c.Started)) && c.PaysOrder(r.Provider):
+	case r.Sendable() && (m.Restored || m.RestoredAt.After(c.RestoreKnown)) && c.PaysOrder(r.Provider):
 		why = ReasonRestored
 	case r.free() && c.Origin == ByMerchant:
 		return Outcome{}, false
