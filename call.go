@@ -158,20 +158,18 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 	return c.register(ctx, keys)
 }
 
-// refuseSandboxCheck keeps an order that would be paid in real money from being screened
-// with a test key.
+// refuseSandboxCheck keeps an order from being screened with a test key, unless the client's
+// Aeses key shows that no real money is at stake.
 func (c *Client) refuseSandboxCheck(ctx context.Context) error {
 	aeses, err := c.account(Aeses)
-	if err != nil {
-		return nil // this client only recovers checks
+	var keys credentials
+	if err == nil {
+		keys, err = aeses.credentials(ctx)
 	}
-	switch keys, err := aeses.credentials(ctx); {
-	case errors.Is(err, errAPIKeys):
+	if errors.Is(err, errAPIKeys) || err == nil && !keys.live {
 		return err
-	case keys.live:
-		return errors.New("Leeri's API key is a test key but Aeses's is live, so real money would be paid on a sandbox's check") //nolint:staticcheck // a name
 	}
-	return nil
+	return errors.New("Leeri's API key is a test key but Aeses's is live or missing, so real money could be paid on a sandbox's check") //nolint:staticcheck // a name
 }
 
 // checkKeyEnds refuses a key with an invisible character at either end, which would pass

@@ -14,7 +14,9 @@ import (
 
 const (
 	// viewLifetime is how long what was read may be acted on without a new read.
-	viewLifetime  = time.Second
+	viewLifetime = time.Second
+	// longestStall is the most that a withdrawal may begin after the order was read.
+	longestStall  = 3 * time.Second
 	storePatience = 10 * time.Second
 	// maxSteps ends a call that rivals keep overtaking.
 	maxSteps = 10
@@ -118,6 +120,8 @@ func (r *run) advance(ctx context.Context) step {
 				return r.policy.afterCall(payonce.KindCheck, err)
 			}
 			r.confirmedFor = r.view.restoredAt
+		case s.kind == payonce.KindWithdrawal && time.Since(r.readAt) > longestStall:
+			// Read again: a newer check, and a hold, could have come and gone.
 		case s.kind != "":
 			failure = r.send(ctx, s.call)
 			r.sent[s.call] = failure

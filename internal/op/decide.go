@@ -39,7 +39,12 @@ func (r Record) hold(d Decision, now time.Time) (Record, error) {
 	case r.final():
 		return r, r.alreadySettled()
 	}
-	r = r.aged(now).noting(d, now)
+	stamp := now
+	if d.Action == ActionRestored && r.State == stateMark {
+		// Restores are told apart by their times, so each is later than the last on any clock.
+		stamp = later(now, r.RestoredAt().Add(time.Microsecond))
+	}
+	r = r.aged(now).noting(d, stamp)
 	if !r.Held {
 		r.Held, r.Unreported = true, r.State != stateMark
 	}
