@@ -88,11 +88,8 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	}
 	frozen := &call{draft: d, client: c, Call: op.Call{
 		Started: time.Now(), Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
-		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy,
+		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, RestoreKnown: o.restoreKnown,
 	}}
-	if frozen.RestoreKnown = frozen.Started; o.restoreKnown != nil {
-		frozen.RestoreKnown = *o.restoreKnown
-	}
 	var err error
 	if frozen.account, err = c.account(d.provider); err != nil {
 		return frozen, cmp.Or(d.err, err)

@@ -113,9 +113,9 @@ func WithGroup(g Group) CallOption {
 	return func(o *callOptions) { o.group = g }
 }
 
-// WithNoRestoreAfter refuses a group's withdrawal, with [ErrNeedsReview], if
-// [Operations.Restored] was called after t. Give it the time of the latest restore that
-// you allowed for when you decided to pay, or zero for none. The default is the call's start.
+// WithNoRestoreAfter refuses a group's withdrawal, with [ErrNeedsReview], unless t is the
+// time of the store's latest restore, or zero and it has had none. Give it the time that
+// [Operations.RestoredStatus] showed when you decided to pay.
 func WithNoRestoreAfter(t time.Time) CallOption {
 	return func(o *callOptions) { o.restoreKnown = &t }
 }

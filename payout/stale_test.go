@@ -3,6 +3,7 @@ package payout_test
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -109,4 +110,66 @@ func TestASandboxCheckClearsNoLiveOrderWithoutAnAesesKey(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARestoreCountsThoughItLostAnEarlierOnesMark(t *testing.T) {
+	for _, ahead := range []time.Duration{0, 5 * time.Minute} { // 0 is the control
+		t.Run(fmt.Sprint(ahead), func(t *testing.T) {
+			store := payoncetest.NewMemoryStore()
+			synctest.Test(t, func(t *testing.T) {
+				time.Sleep(ahead)
+				cfg := payoncetest.NewSimulator().Config()
+				cfg.KeyStore = store
+				c, _ := newPayer(t, cfg, policy)
+				require.NoError(t, c.Operations.Restored(t.Context(), note))
+				require.NoError(t, c.Operations.EndRestored(t.Context(), note))
+			})
+			withShop(t, func(s *shop) {
+				hook := s.slowKeys()
+				ctx, ops := s.Context(), s.client.Operations
+				failOver := s.replica() // from before the first restore's mark
+				s.store.KeyStore = store
+				time.Sleep(time.Minute)
+				*hook = func() {
+					s.status("sanctioned")
+					s.rescreen(payout.Review)
+					failOver()
+					require.NoError(s, ops.Restored(ctx, note))
+					time.Sleep(6 * time.Second)
+					require.NoError(s, ops.EndRestored(ctx, note))
+				}
+				s.store.around = func(m, id string, do func() error) error { return do() }
+				armed := *hook
+				var wait func()
+				wait = func() { // the sandbox guard asks for the key too
+					if len(s.sim.AllEffects()) < 2 {
+						*hook = wait
+						return
+					}
+					armed()
+				}
+				*hook = wait
+				res, _ := s.payer.Pay(ctx, order)
+				require.Nil(s, *hook)
+				assert.Zero(s, s.sim.Withdrawals(), "paid across a restore: %v", res.State)
+			})
+		})
+	}
+}
+
+// slowKeys runs *meanwhile once, while the Aeses key is fetched for the withdrawal itself.
+func (s *shop) slowKeys() (meanwhile *func()) {
+	meanwhile = new(func())
+	cfg := s.sim.Config()
+	key := cfg.Aeses.APIKey
+	cfg.KeyStore, cfg.Aeses.APIKey = s.store, ""
+	cfg.Aeses.APIKeys = func(context.Context) ([]string, error) {
+		if f := *meanwhile; f != nil && strings.Contains(string(debug.Stack()), "(*Client).Do(") {
+			*meanwhile = nil
+			f()
+		}
+		return []string{key}, nil
+	}
+	s.client, s.payer = newPayer(s.T, cfg, policy)
+	return meanwhile
 }

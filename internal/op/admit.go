@@ -30,8 +30,8 @@ type Call struct {
 	Deadline time.Time // no request outlasts it
 	SendBy   time.Time // none starts from then on
 
-	// RestoreKnown: a restore after it was not allowed for, and stops an order's withdrawal.
-	RestoreKnown time.Time
+	// RestoreKnown, unless nil, is the time of the restore that the caller allowed for.
+	RestoreKnown *time.Time
 
 	Credentials []string // fingerprints of the API keys at hand, the current one first
 	Live        bool
@@ -102,7 +102,7 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 	switch {
 	case r.stopped(m):
 		return r.Outcome(m, now), true
-	case r.Sendable() && (m.Restored || m.RestoredAt.After(c.RestoreKnown)) && c.PaysOrder(r.Provider):
+	case r.Sendable() && c.missesRestore(m) && c.PaysOrder(r.Provider):
 		why = ReasonRestored
 	case r.free() && c.Origin == ByMerchant:
 		return Outcome{}, false
@@ -137,6 +137,14 @@ func (r Record) Withheld(by Origin) Reason {
 		return ReasonSecret
 	}
 	return ""
+}
+
+// missesRestore reports whether a restore is in force, or is news to the caller.
+func (c Call) missesRestore(m Marks) bool {
+	if c.RestoreKnown != nil {
+		return m.Restored || !m.RestoredAt.Equal(*c.RestoreKnown)
+	}
+	return m.Restored || m.RestoredAt.After(c.Started)
 }
 
 // PaysOrder reports whether the call is a group's withdrawal, which no restore lets pass.
