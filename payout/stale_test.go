@@ -138,7 +138,6 @@ func TestARestoreCountsThoughItLostAnEarlierOnesMark(t *testing.T) {
 					time.Sleep(6 * time.Second)
 					require.NoError(s, ops.EndRestored(ctx, note))
 				}
-				s.store.around = func(m, id string, do func() error) error { return do() }
 				armed := *hook
 				var wait func()
 				wait = func() { // the sandbox guard asks for the key too
