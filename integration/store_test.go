@@ -126,6 +126,26 @@ func TestStoreConformanceUnderOtherSettings(t *testing.T) {
 	}
 }
 
+// MariaDB reports a duplicate a moment before others can read the row that won. The
+// trigger stretches that moment.
+func TestStoreLosesOnlyToARecordThatCanBeRead(t *testing.T) {
+	d := testdb.New(t, sqlstore.MySQL, "")
+	store, winner := d.Store(t), storeRecord("order-1", 1, 8)
+	storeExec(t, d.DB, `CREATE TRIGGER early BEFORE INSERT ON payonce_operations FOR EACH ROW
+		IF length(NEW.data) = 1 THEN SIGNAL SQLSTATE '23000' SET MYSQL_ERRNO = 1062; END IF`)
+	loser := storeRecord(winner.ID, 1, 1)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	_, err := store.Insert(ctx, loser)
+	require.Error(t, err, "it lost to a record that Get does not find")
+
+	storePut(t, store, winner)
+	won, err := store.Insert(t.Context(), loser)
+	require.NoError(t, err)
+	require.False(t, won)
+}
+
 func TestStoreComparesBytes(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
 		store := d.Store(t)

@@ -58,6 +58,9 @@ type dialect struct {
 	getMany func(ids []string) statement
 	// writeMany is [engine.write] for several records, on a connection.
 	writeMany func(context.Context, querier, []*request) error
+	// losesEarly is set where a write can lose to one that others cannot read yet.
+	// A loss then counts only once a read shows it.
+	losesEarly bool
 	// beforeWrite makes the next commit on a SQLite connection durable.
 	beforeWrite []string
 
@@ -142,9 +145,13 @@ func (d *dialect) writeOne(ctx context.Context, q querier, w *request) error {
 		s = statement{d.swap, []any{r.Version, r.Label, r.Data, r.ID, r.Version - 1}}
 	}
 	changed, err := d.exec(ctx, q, s)
-	w.outcome = lost
-	if changed > 0 {
+	switch {
+	case changed > 0:
 		w.outcome = won
+	case d.losesEarly:
+		w.outcome = undecided
+	default:
+		w.outcome = lost
 	}
 	return err
 }

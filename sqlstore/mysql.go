@@ -36,6 +36,7 @@ func mysqlDialect() *dialect {
 		listAll:     selectPage + `FORCE INDEX (PRIMARY) WHERE ` + plainIDRange,
 		listByLabel: selectPage + `FORCE INDEX (payonce_operations_label) WHERE label = ? AND ` + plainIDRange,
 		prepare:     true,
+		losesEarly:  true,
 
 		getMany: func(ids []string) statement { return whereIDIn(selectRecord, ids, mysqlOrReadOnly) },
 
