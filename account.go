@@ -99,6 +99,7 @@ type credentials struct {
 	keys         body.Redactor
 	fingerprints []string
 	live         bool
+	orders       ledger.Environment // set for an order's check: see forOrder
 }
 
 var (
@@ -193,6 +194,30 @@ func IsTestKey(apiKey string) bool {
 	return !strings.HasPrefix(apiKey, "sk_live_") && testKey.MatchString(apiKey)
 }
 
+// payoutEnvironment says whether the client pays real money. With no Aeses key it cannot tell.
+func (c *Client) payoutEnvironment(ctx context.Context) (ledger.Environment, error) {
+	aeses, err := c.account(Aeses)
+	if err != nil {
+		return ledger.AnyEnvironment, nil //nolint:nilerr // it has no such account
+	}
+	keys, err := aeses.credentials(ctx)
+	if errors.Is(err, errNoAPIKey) {
+		return ledger.AnyEnvironment, nil
+	}
+	return ledger.EnvironmentOf(keys.live), err
+}
+
+// forOrder ties Leeri's keys, which need not say what they are for, to the payouts that
+// their check may clear. Those count as live unless the Aeses key shows otherwise.
+func (c *Client) forOrder(ctx context.Context, leeri credentials) (credentials, error) {
+	payouts, err := c.payoutEnvironment(ctx)
+	leeri.orders = cmp.Or(payouts, ledger.Live)
+	if err == nil && leeri.orders == ledger.Live && IsTestKey(leeri.keys[0]) {
+		err = errors.New("Leeri's API key is a test key but Aeses's is live or missing, so real money could be paid on a sandbox's check") //nolint:staticcheck // a name
+	}
+	return leeri, err
+}
+
 // keyFor returns the API key under which a record is sent.
 func (c credentials) keyFor(r *op.Record) string {
 	if r.Provider.KeyPerCredential {
@@ -204,10 +229,7 @@ func (c credentials) keyFor(r *op.Record) string {
 
 // view returns the ledger as these keys may see it.
 func (c credentials) view(l ledger.Ledger) ledger.Ledger {
-	l.Environment, l.Clean = ledger.Sandbox, c.clean
-	if c.live {
-		l.Environment = ledger.Live
-	}
+	l.Environment, l.Orders, l.Clean = ledger.EnvironmentOf(c.live), c.orders, c.clean
 	return l
 }
 

@@ -88,7 +88,7 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	}
 	frozen := &call{draft: d, client: c, Call: op.Call{
 		Started: time.Now(), Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
-		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, RestoreKnown: o.restoreKnown,
+		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, Clearance: o.clearance,
 	}}
 	var err error
 	if frozen.account, err = c.account(d.provider); err != nil {
@@ -140,8 +140,8 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 		return nil, c.unsent(ctx, ErrInvalidRequest, credentials{}.clean(invalid))
 	}
 	keys, err := c.account.credentials(ctx)
-	if err == nil && c.Group.Name != "" && c.account.provider == op.Leeri && IsTestKey(keys.keys[0]) {
-		err = c.client.refuseSandboxCheck(ctx)
+	if err == nil && c.Group.Name != "" && c.account.provider == op.Leeri {
+		keys, err = c.client.forOrder(ctx, keys)
 	}
 	if err != nil {
 		return nil, c.unsent(ctx, classOfUnsent(err), err)
@@ -153,20 +153,6 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 		return &sender{call: c, keys: keys}, nil
 	}
 	return c.register(ctx, keys)
-}
-
-// refuseSandboxCheck keeps an order from being screened with a test key, unless the client's
-// Aeses key shows that no real money is at stake.
-func (c *Client) refuseSandboxCheck(ctx context.Context) error {
-	aeses, err := c.account(Aeses)
-	var keys credentials
-	if err == nil {
-		keys, err = aeses.credentials(ctx)
-	}
-	if errors.Is(err, errAPIKeys) || err == nil && !keys.live {
-		return err
-	}
-	return errors.New("Leeri's API key is a test key but Aeses's is live or missing, so real money could be paid on a sandbox's check") //nolint:staticcheck // a name
 }
 
 // checkKeyEnds refuses a key with an invisible character at either end, which would pass
@@ -186,10 +172,10 @@ func (c *call) checkKeyEnds(ctx context.Context) (class, _ error) {
 
 func (c *call) register(ctx context.Context, keys credentials) (*sender, *ending) {
 	l, made := keys.view(c.account.ledger), c.Call
-	made.Credentials, made.Live = keys.fingerprints, keys.live
+	made.Credentials, made.Live, made.LiveOrder = keys.fingerprints, keys.live, keys.orders == ledger.Live
 	from := l.Absent(c.recordID)
 	if c.draft.stored != nil {
-		if from = *c.draft.stored; !from.Record.VisibleTo(keys.live) {
+		if from = *c.draft.stored; !l.Sees(from.Record) {
 			return nil, c.unsent(ctx, ErrInvalidRequest, ledger.ErrOtherEnvironment)
 		}
 	}

@@ -153,6 +153,8 @@ type Status struct {
 	Name      string
 	InForce   bool
 	Decisions []Decision
+	// RestoredAt is when Restored was last called, even if that has been ended.
+	RestoredAt time.Time
 }
 
 // HoldGroup stops every operation of a [Group] as Hold does, those yet to be begun
@@ -334,25 +336,16 @@ func (o Operations) markStatus(ctx context.Context, kind op.MarkKind, name strin
 	if err != nil {
 		return nil, failed(err)
 	}
-	status := Status{Name: name}
-	for _, l := range namespaces {
-		mark, err := l.Mark(ctx, kind, name)
-		if err != nil {
-			return nil, failed(err)
-		}
-		status.InForce = status.InForce || mark.Record.Held
-		status.Decisions = append(status.Decisions, newDecisions(mark.Record.Decisions)...)
+	l := namespaces[0]
+	l.Patient = true
+	mark, err := l.MergedMark(ctx, kind, name)
+	if err != nil {
+		return nil, failed(err)
 	}
-	if len(namespaces) > 1 {
-		// A decision is usually in both. Of each pair the later is kept.
-		slices.Reverse(status.Decisions)
-		slices.SortStableFunc(status.Decisions, func(a, b Decision) int { return b.Time.Compare(a.Time) })
-		status.Decisions = slices.CompactFunc(status.Decisions, func(a, b Decision) bool { return a.Action == b.Action && a.Note == b.Note })
-		slices.Reverse(status.Decisions)
-	}
+	status := newStatus(mark)
 	return &status, nil
 }
 
 func newStatus(mark op.Record) Status {
-	return Status{Name: mark.Key, InForce: mark.Held, Decisions: newDecisions(mark.Decisions)}
+	return Status{Name: mark.Key, InForce: mark.Held, Decisions: newDecisions(mark.Decisions), RestoredAt: mark.RestoredAt()}
 }

@@ -31,7 +31,8 @@ type callOptions struct {
 	group  Group
 	note   Note
 
-	restoreKnown *time.Time
+	clearance    op.Clearance
+	hasClearance bool
 }
 
 func applyOptions(opts []CallOption) (o callOptions) {
@@ -58,6 +59,8 @@ func (o callOptions) check(p *op.Provider, durable bool) error {
 		}
 	}
 	switch {
+	case o.hasClearance && (o.group == Group{} || op.Leeri.CheckKey(o.clearance.NextCheck) != nil):
+		return errors.New("WithClearance needs WithGroup, and a valid Leeri key for the next check")
 	case o.group == (Group{}):
 		return nil
 	case !durable:
@@ -113,11 +116,14 @@ func WithGroup(g Group) CallOption {
 	return func(o *callOptions) { o.group = g }
 }
 
-// WithNoRestoreAfter refuses a group's withdrawal, with [ErrNeedsReview], unless t is the
-// time of the store's latest restore, or zero and it has had none. Give it the time that
-// [Operations.RestoredStatus] showed when you decided to pay.
-func WithNoRestoreAfter(t time.Time) CallOption {
-	return func(o *callOptions) { o.restoreKnown = &t }
+// WithClearance ties a group's withdrawal to what was known when it was decided on: that
+// no check had been begun under the key nextCheck, and that the store's latest restore
+// was at restoredAt, or zero for none. Once either changes, no call or Recover sends it
+// until a call brings a new clearance. Package payout gives one to each withdrawal.
+func WithClearance(nextCheck string, restoredAt time.Time) CallOption {
+	return func(o *callOptions) {
+		o.clearance, o.hasClearance = op.Clearance{NextCheck: nextCheck, RestoredAt: restoredAt.UTC()}, true
+	}
 }
 
 // WithNote says that a person asked for the call. If the call may send, the note is

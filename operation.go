@@ -117,7 +117,7 @@ const (
 	ReasonGeneratedKey  Reason = "generated_key"
 	ReasonSecret        Reason = "secret"
 	ReasonUnlistedRoute Reason = "unlisted_route"
-	ReasonGroupRestored Reason = "group_restored"
+	ReasonLapsed        Reason = "lapsed"
 	ReasonRestored      Reason = "restored"
 )
 
@@ -194,9 +194,12 @@ func newOperation(r op.Record, m op.Marks) Operation {
 		OldSenderUntil: r.OldWorkEnds(),
 		History:        History{Omitted: r.Attempts.Omitted, Decisions: newDecisions(r.Decisions)},
 	}
-	if r.Doubted(m) {
+	switch {
+	case r.Doubted(m):
 		o.Reason = ReasonRestored
-	} else if o.Reason == "" {
+	case o.Reason == "" && r.Clearance.Lapsed(m):
+		o.Reason = ReasonLapsed
+	case o.Reason == "":
 		o.Reason = Reason(r.Withheld(op.ByRecover))
 	}
 	o.Response, o.Err = storedOutcome(r, r.Outcome(m, now))

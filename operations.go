@@ -37,8 +37,8 @@ func (o Operations) Get(ctx context.Context, recordID string) (*Operation, error
 // Lookup reads the operation of one kind under a key, for the kinds whose path has no
 // ID. On Aeses a key covers every kind, so the operation may be of another.
 //
-// It sees what a call would: if there is no record, the error matches [ErrNoRecord],
-// and any other error has the class that a call would get.
+// Like a call, it waits out a short failure of the store. If there is no record, the
+// error matches [ErrNoRecord], and any other has the class that a call would get.
 func (o Operations) Lookup(ctx context.Context, kind Kind, key string) (*Operation, error) {
 	fail := func(class, cause error) error { return newError(op.Request{Method: "Lookup"}, key, "", class, cause) }
 	i := slices.IndexFunc(op.Endpoints, func(e *op.Endpoint) bool { return Kind(e.Kind) == kind && !e.HasID() })
@@ -57,12 +57,19 @@ func (o Operations) Lookup(ctx context.Context, kind Kind, key string) (*Operati
 		return nil, fail(classOfUnsent(err), err)
 	}
 
+	l.Patient = true
 	s, err := l.Load(ctx, l.RecordID(key, op.Request{Method: e.Method, Path: e.Pattern}))
 	switch {
 	case errors.Is(err, ErrNoRecord):
 		return nil, err
 	case err != nil:
 		return nil, fail(classOfUnreadable(err), err)
+	case s.Record.ScreensOrder() && !s.Record.LiveOrder:
+		if l.Orders, err = o.client.payoutEnvironment(ctx); err != nil {
+			return nil, fail(classOfUnsent(err), err)
+		} else if !l.Sees(s.Record) {
+			return nil, fail(ErrInvalidRequest, ledger.ErrOtherEnvironment)
+		}
 	}
 	return readOperation(ctx, l, s.Record)
 }

@@ -100,7 +100,7 @@ func (rec *recovery) take(ctx context.Context, turn ledger.Turn) (ledger.Sequel,
 		}
 		out := r.Outcome(marks, time.Now())
 		resp, callErr := storedOutcome(r, out)
-		return ledger.Sequel{}, rec.report(ctx, turn.Ledger, r, out.Claim, resp, callErr)
+		return ledger.Sequel{}, rec.report(ctx, turn.Ledger, r, out, resp, callErr)
 	}
 
 	d := storedDraft(turn.Snapshot, op.ByRecover)
@@ -125,11 +125,11 @@ func (rec *recovery) take(ctx context.Context, turn ledger.Turn) (ledger.Sequel,
 			return ledger.Sequel{AgainAt: again}, nil
 		}
 	}
-	return ledger.Sequel{}, rec.report(ctx, turn.Ledger, *end.record, end.claim.Claim, resp, callErr)
+	return ledger.Sequel{}, rec.report(ctx, turn.Ledger, *end.record, end.claim, resp, callErr)
 }
 
 // report tells the handler, and then notes that it was told.
-func (rec *recovery) report(ctx context.Context, l ledger.Ledger, r op.Record, claim op.Claim, resp *Response, callErr error) error {
+func (rec *recovery) report(ctx context.Context, l ledger.Ledger, r op.Record, claim op.Outcome, resp *Response, callErr error) error {
 	// The handler may change what it is given.
 	told := ledger.Snapshot{Record: r, At: time.Now()}
 	told.Record.Body, told.Record.Answer = bytes.Clone(r.Body), bytes.Clone(r.Answer)

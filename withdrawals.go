@@ -48,11 +48,7 @@ func (p WithdrawalParams) Validate() error {
 
 // Request returns what Create would send for these params, or Validate's error.
 func (p WithdrawalParams) Request() (Request, error) {
-	d := withParams(op.CreateWithdrawal, p)
-	if d.err != nil {
-		return Request{}, newError(d.request, "", "", ErrInvalidRequest, credentials{}.clean(d.err))
-	}
-	return Request{Provider: d.provider, Method: d.request.Method, Path: d.request.Path, Body: d.request.Body}, nil
+	return withParams(op.CreateWithdrawal, p).public()
 }
 
 func (p WithdrawalParams) appendJSON(buf []byte) ([]byte, error) {

@@ -59,9 +59,9 @@ type world struct {
 	seen   map[payout.State]int
 	// statuses has Leeri's answer to each check, by key.
 	statuses map[string]string
-	// stopped has the time from which an order may no longer be sent: it is held, or
-	// a person was told that a new check did not clear it.
-	stopped map[string]time.Time
+	// held and blocked have the time from which an order may no longer be sent: it is
+	// held, or a person was told that a new check did not clear it.
+	held, blocked map[string]time.Time
 	// retried counts the calls of Retry, by order.
 	retried map[string]int
 }
@@ -74,7 +74,7 @@ func newWorld(t *testing.T, seed uint64, seen map[payout.State]int) *world {
 		t: t, seed: seed, sim: payoncetest.NewSimulator(), store: payoncetest.NewMemoryStore(),
 		policy: payout.Policy{Cleared: []string{"clear"}, MaxCheckAge: ages[seed%3], MaxPendingChecks: 3},
 		ids:    []string{"a", "b", "c"}, seen: seen,
-		statuses: map[string]string{}, stopped: map[string]time.Time{}, retried: map[string]int{},
+		statuses: map[string]string{}, held: map[string]time.Time{}, blocked: map[string]time.Time{}, retried: map[string]int{},
 	}
 	w.sim.RandomFaults(seed, 0.5)
 	if seed%2 == 0 {
@@ -170,7 +170,7 @@ func (w *world) act(random *rand.Rand) {
 			p.rescreen(o)
 		case 22:
 			if p.payer.Hold(p.ctx, id, note) == nil {
-				w.stop(id)
+				w.stop(w.held, id, time.Second)
 			}
 		default:
 			p.release(id)
@@ -178,19 +178,19 @@ func (w *world) act(random *rand.Rand) {
 	}
 }
 
-func (w *world) stop(id string) {
+func (w *world) stop(why map[string]time.Time, id string, within time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, already := w.stopped[id]; !already {
-		w.stopped[id] = time.Now().Add(time.Second)
+	if _, already := why[id]; !already {
+		why[id] = time.Now().Add(within)
 	}
 }
 
 // allow comes before whatever may let a stopped order go on.
-func (w *world) allow(id string) {
+func (w *world) allow(why map[string]time.Time, id string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.stopped, id)
+	delete(why, id)
 }
 
 // checkSend judges a withdrawal at the instant that it leaves.
@@ -198,8 +198,10 @@ func (w *world) checkSend(req *http.Request, d details) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	id, now := d.Memo, time.Now()
-	if from, stopped := w.stopped[id]; stopped {
-		assert.False(w.t, now.After(from), "%s was sent after it was stopped", id)
+	for _, why := range []map[string]time.Time{w.held, w.blocked} {
+		if from, stopped := why[id]; stopped {
+			assert.False(w.t, now.After(from), "%s was sent after it was stopped", id)
+		}
 	}
 	cleared := slices.ContainsFunc(w.sim.AllEffects(), func(e payoncetest.Effect) bool {
 		checked := detailsIn(e.Body)
@@ -330,18 +332,18 @@ func (p *process) retry(o payout.Order) (payout.Result, error) {
 }
 
 func (p *process) rescreen(o payout.Order) {
-	p.allow(o.ID)
-	if res, err := p.payer.Rescreen(p.ctx, o, note); err == nil && res.CheckStatus == "sanctioned" {
-		p.stop(o.ID)
+	p.allow(p.blocked, o.ID)
+	switch res, err := p.payer.Rescreen(p.ctx, o, note); {
+	case res.State == payout.Blocked:
+		p.stop(p.blocked, o.ID, 0)
+		assert.Empty(p.t, p.payouts(o.ID), "%s is paid, but said to be blocked", o.ID)
+	case err == nil && res.CheckStatus == "sanctioned":
+		p.stop(p.blocked, o.ID, time.Second)
 	}
 }
 
-// release ends an order's hold. That lets nothing go on if its latest check is not
-// cleared, so such an order stays stopped.
 func (p *process) release(id string) {
-	if res, err := p.payer.Status(p.ctx, id); err != nil || res.CheckStatus != "sanctioned" {
-		p.allow(id)
-	}
+	p.allow(p.held, id)
 	_ = p.payer.Release(p.ctx, id, note)
 }
 
@@ -370,13 +372,6 @@ func (p *process) finish(id string) {
 	p.sim.SetCheckStatus(o.Address, "clear")
 	p.release(id)
 	p.settle(id, 0)
-	if r, err := p.payer.Lookup(p.ctx, id); err == nil {
-		for _, op := range r.Withdrawals {
-			if op.Held {
-				require.NoError(p.t, p.client.Operations.Release(p.ctx, op.RecordID, note))
-			}
-		}
-	}
 	p.rescreen(o)
 	res, err := p.retry(o)
 	require.NoError(p.t, err, "%s is left %s", id, res.State)

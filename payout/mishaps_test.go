@@ -66,7 +66,13 @@ func TestAfterARestoreAReplayedCheckClearsNobody(t *testing.T) {
 		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
 		res, _ := s.payer.Pay(s.Context(), order)
 		assert.Zero(s, s.sim.Withdrawals(), "on a check that is 21 h old")
-		assert.Equal(s, payout.Review, res.State)
+		assert.Equal(s, payout.Blocked, res.State)
+		assert.ErrorContains(s, res.Err, "sanctioned")
+
+		s.status("clear")
+		s.pay(payout.Blocked, 2, 0)
+		s.rescreen(payout.Pending)
+		s.pay(payout.Paid, 4, 1)
 	})
 }
 
@@ -95,7 +101,6 @@ func TestACheckBegunBeforeAKeyWasClosedAllowsNoRetry(t *testing.T) {
 		time.Sleep(20 * time.Hour)
 		s.status("sanctioned")
 		require.NoError(s, ops.Resolve(ctx, s.record().Withdrawals[0].RecordID, payonce.NotRun(time.Now()).With(note)))
-		require.NoError(s, s.payer.Release(ctx, order.ID, note))
 		res, _ := s.payer.Retry(ctx, order)
 		assert.Zero(s, s.sim.Withdrawals(), "state %s with no check since the close", res.State)
 	})

@@ -139,12 +139,7 @@ func (o *Orders) read(ctx context.Context, id string) (v view, err error) {
 	if err != nil {
 		return v, err
 	}
-	v.restored = restored.InForce
-	for _, d := range restored.Decisions {
-		if d.Action == payonce.ActionRestored {
-			v.restoredAt = d.Time
-		}
-	}
+	v.restored, v.restoredAt = restored.InForce, restored.RestoredAt
 	if v.restoredAt.IsZero() {
 		return v, nil
 	}

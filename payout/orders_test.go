@@ -174,35 +174,6 @@ func TestMovingOverStopsAnOldKeyThatIsNotFinal(t *testing.T) {
 	}
 }
 
-func TestANewCheckStopsAnOpenWithdrawal(t *testing.T) {
-	withShop(t, func(s *shop) {
-		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
-		s.status("sanctioned")
-		// As if the process died here, leaving the rest to Recover.
-		s.before("Swap", payonce.KindCheck, s.recover)
-		assert.Equal(s, "sanctioned", s.rescreen(payout.Review).CheckStatus)
-
-		require.NoError(s, s.payer.Release(s.Context(), order.ID, note))
-		s.recover()
-		s.retry(payout.Review, 2, 0)
-	})
-}
-
-func TestANewCheckStopsAPayThatReadTheOldOne(t *testing.T) {
-	withShop(t, func(s *shop) {
-		s.before("Insert", payonce.KindWithdrawal, func() {
-			s.status("sanctioned")
-			s.rescreen(payout.Review)
-			time.Sleep(2 * time.Second)
-		})
-		s.pay(payout.Review, 2, 0)
-
-		require.NoError(s, s.payer.Release(s.Context(), order.ID, note))
-		s.recover()
-		s.retry(payout.Blocked, 2, 0)
-	})
-}
-
 func TestAStricterPolicyStopsAnOpenWithdrawal(t *testing.T) {
 	withShop(t, func(s *shop) {
 		s.status("low_risk")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/payonce/payonce"
@@ -15,8 +14,7 @@ import (
 const (
 	// viewLifetime is how long what was read may be acted on without a new read.
 	viewLifetime = time.Second
-	// longestStall is the most that a withdrawal may begin after the order was read.
-	longestStall  = 3 * time.Second
+	// storePatience bounds a write that must be made though the caller has left.
 	storePatience = 10 * time.Second
 	// maxSteps ends a call that rivals keep overtaking.
 	maxSteps = 10
@@ -102,37 +100,45 @@ type run struct {
 	confirmedFor time.Time
 }
 
+// verdict is how one read found an order to stand, and on which check.
+type verdict struct {
+	state State
+	check int
+}
+
 // advance makes the calls that the order needs, and returns how it then stands.
 func (r *run) advance(ctx context.Context) step {
-	var before State
+	var before verdict
 	for range maxSteps {
 		s := r.policy.next(r.view, r.intent, time.Now())
 		failure, repeated := r.sent[s.call]
+		found := verdict{s.state, len(r.view.checks)}
 		switch {
 		case s.state == Paid:
 			return s
 		case repeated:
 			return r.policy.afterCall(s.kind, failure)
-		case s.kind == "" && s.state == before:
+		case s.kind == "" && found == before:
 			return r.stopOverruled(ctx, s)
 		case s.kind == payonce.KindWithdrawal && r.view.mayBeStale(last(r.view.checks)) && !r.confirmedFor.Equal(r.view.restoredAt):
-			if err := r.confirm(ctx); err != nil {
+			cleared, err := r.confirm(ctx)
+			if err != nil {
 				return r.policy.afterCall(payonce.KindCheck, err)
 			}
-			r.confirmedFor = r.view.restoredAt
-		case s.kind == payonce.KindWithdrawal && time.Since(r.readAt) > longestStall:
-			// Read again: a newer check, and a hold, could have come and gone.
+			if cleared {
+				r.confirmedFor = r.view.restoredAt
+			}
 		case s.kind != "":
 			failure = r.send(ctx, s.call)
 			r.sent[s.call] = failure
 			if failure == nil && (r.view.paid() || time.Since(r.readAt) < viewLifetime) {
-				before = ""
+				before = verdict{}
 				continue
 			}
 		}
 		// An order is said to be unpaid only when a second read agrees, since a rival
 		// may have paid it between the reads of its withdrawals and its checks.
-		before = s.state
+		before = found
 		if err := r.refresh(ctx, true); err != nil {
 			return r.policy.afterFailure(cmp.Or(failure, err))
 		}
@@ -140,21 +146,10 @@ func (r *run) advance(ctx context.Context) step {
 	return r.policy.afterFailure(errUnfinished)
 }
 
-// refresh reads the order. Like a call, it outlasts a short failure of the store.
 func (r *run) refresh(ctx context.Context, withHold bool) (err error) {
-	for giveUp := time.Now().Add(storePatience); ; {
-		r.readAt = time.Now()
-		r.view, err = r.look(ctx, r.order.ID, withHold)
-		var marked interface{ Permanent() bool }
-		if err == nil || r.policy.afterFailure(err).state != Pending || errors.As(err, &marked) && marked.Permanent() || time.Now().After(giveUp) {
-			return err
-		}
-		select {
-		case <-time.After(storePatience/40 + rand.N(storePatience/40)):
-		case <-ctx.Done():
-			return err
-		}
-	}
+	r.readAt = time.Now()
+	r.view, err = r.look(ctx, r.order.ID, withHold)
+	return err
 }
 
 // look reads an order and what may have stopped it.
@@ -188,7 +183,7 @@ func (r *run) send(ctx context.Context, s call) error {
 	resp, err := r.client.Do(ctx, r.order.request,
 		payonce.WithKey(key(r.order.ID, s.kind, s.n)),
 		payonce.WithGroup(r.order.group),
-		payonce.WithNoRestoreAfter(r.view.restoredAt),
+		payonce.WithClearance(key(r.order.ID, payonce.KindCheck, len(r.view.checks)+1), r.view.restoredAt),
 		payonce.WithSendBy(r.policy.expiry(last(r.view.checks))))
 	if err == nil {
 		r.view.withdrawals = append(r.view.withdrawals[:s.n-1], r.order.succeeded(resp))
@@ -197,23 +192,32 @@ func (r *run) send(ctx context.Context, s call) error {
 }
 
 // confirm checks the address once more after a restore has cast doubt on its check, under
-// a key that Leeri cannot have seen. If that does not clear it, the order is held.
-func (r *run) confirm(ctx context.Context) error {
+// a key that Leeri cannot have seen. If that does not clear it, it is entered as the
+// order's latest check, which blocks the order and ends every clearance.
+func (r *run) confirm(ctx context.Context) (cleared bool, _ error) {
 	check, err := r.screen(ctx, r.order, prefix+payonce.NewKey())
 	if err != nil || r.policy.clears(check) {
-		return err
+		return err == nil, err
 	}
-	answer := answerOf(check)
-	note := payonce.Note{By: "payout", Reason: fmt.Sprintf("after a restore, check %.100q is %.100q", answer.ID, answer.Status)}
+	request, err := r.order.check().Request()
+	if err != nil {
+		return false, err
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storePatience)
 	defer cancel()
-	return cmp.Or(r.Hold(ctx, r.order.ID, note), errOrderHeld)
+	answer := answerOf(check)
+	ran := payonce.Ran(answer.ID).With(payonce.Note{By: "payout", Reason: fmt.Sprintf("after a restore, its status was %.100q", answer.Status)})
+	for n := len(r.view.checks) + 1; ; n++ {
+		err := r.client.Operations.Adopt(ctx, request, ran,
+			payonce.WithKey(key(r.order.ID, payonce.KindCheck, n)), payonce.WithGroup(r.order.group))
+		if !errors.Is(err, payonce.ErrAlreadySettled) && !errors.Is(err, payonce.ErrSenderLive) {
+			return false, err
+		}
+	}
 }
 
 func (p *Payer) screen(ctx context.Context, f frozen, key string, opts ...payonce.CallOption) (payonce.Operation, error) {
-	check, err := p.client.Checks.Create(ctx,
-		payonce.CheckParams{Subject: "address", Asset: f.Asset, Address: f.Address},
-		append(opts, payonce.WithKey(key), payonce.WithGroup(f.group))...)
+	check, err := p.client.Checks.Create(ctx, f.check(), append(opts, payonce.WithKey(key), payonce.WithGroup(f.group))...)
 	if err != nil {
 		return payonce.Operation{}, err
 	}
@@ -231,21 +235,11 @@ func (f frozen) succeeded(resp *payonce.Response) payonce.Operation {
 func (r *run) stopOverruled(ctx context.Context, s step) step {
 	if r.policy.overruled(r.view, time.Now()) {
 		note := payonce.Note{By: "payout", Reason: "the order's latest check is not cleared, or is too old"}
-		s.err = errors.Join(s.err, r.holdWithdrawal(ctx, r.view, note))
+		if err := r.client.Operations.Hold(ctx, last(r.view.withdrawals).RecordID, note); !errors.Is(err, payonce.ErrAlreadySettled) {
+			s.err = errors.Join(s.err, err)
+		}
 	}
 	return s
-}
-
-// holdWithdrawal holds the order's withdrawal if it is open and could be sent.
-func (p *Payer) holdWithdrawal(ctx context.Context, v view, note payonce.Note) error {
-	withdrawal := last(v.withdrawals)
-	if !sendable(withdrawal, time.Now()) {
-		return nil
-	}
-	if err := p.client.Operations.Hold(ctx, withdrawal.RecordID, note); !errors.Is(err, payonce.ErrAlreadySettled) {
-		return err
-	}
-	return nil
 }
 
 func (v view) result(s step) Result {

@@ -109,7 +109,8 @@ func TestAConfirmingCheckStopsTheOrderThoughTheCallerLeaves(t *testing.T) {
 		s.before("Swap", "leeri", cancel) // the context ends as the answer is recorded
 		_, _ = s.payer.Pay(short, order)
 		require.Len(s, s.sim.AllEffects(), 2, "the confirming check ran")
-		assert.True(s, s.record().Held)
+		s.status("clear")
+		s.pay(payout.Review, 2, 0)
 		s.recover()
 		assert.Zero(s, s.sim.Withdrawals(), "the store holds a check that says sanctioned")
 	})

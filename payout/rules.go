@@ -121,6 +121,9 @@ func (p Policy) nextCheck(v view, in intent, now time.Time) step {
 
 	answer := answerOf(check)
 	err := fmt.Errorf("%w: check %q is %q", ErrNotCleared, answer.ID, answer.Status)
+	if i := slices.IndexFunc(check.History.Decisions, is(payonce.ActionRan)); i >= 0 {
+		err = fmt.Errorf("%w: check %q was recorded without its answer: %q", ErrNotCleared, answer.ID, check.History.Decisions[i].Reason)
+	}
 	wait := check.FirstSend.Add(p.RecheckAfter).Sub(now)
 	switch pending := pendingInARow(v.checks); {
 	case pending == 0:
@@ -168,7 +171,7 @@ func (v view) mayBeStale(check payonce.Operation) bool {
 }
 
 func sendable(withdrawal payonce.Operation, now time.Time) bool {
-	return withdrawal.State == payonce.StateOpen && !withdrawal.Held && now.Before(withdrawal.SendBy)
+	return withdrawal.State == payonce.StateOpen && !withdrawal.Held && withdrawal.Reason == "" && now.Before(withdrawal.SendBy)
 }
 
 // pendingInARow counts the latest checks that are pending, back to one that a

@@ -3,7 +3,6 @@ package payout_test
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -29,146 +28,142 @@ func (s *shop) slowStatus(n int, meanwhile func()) {
 	}
 }
 
-func TestASlowReadDoesNotPayAnOrderThatIsBlockedMeanwhile(t *testing.T) {
+// Two restores are told apart whatever the clocks say, and though the second lost the first's mark.
+func TestASecondRestoreEndsAConfirmedClearance(t *testing.T) {
+	for _, ahead := range []time.Duration{0, 5 * time.Minute} {
+		for _, losesMark := range []bool{false, true} {
+			t.Run(fmt.Sprint(ahead, losesMark), func(t *testing.T) {
+				store := payoncetest.NewMemoryStore()
+				synctest.Test(t, func(t *testing.T) { // a machine whose clock may be ahead
+					time.Sleep(ahead)
+					cfg := payoncetest.NewSimulator().Config()
+					cfg.KeyStore = store
+					c, _ := newPayer(t, cfg, policy)
+					require.NoError(t, c.Operations.Restored(t.Context(), note))
+					require.NoError(t, c.Operations.EndRestored(t.Context(), note))
+				})
+				withShop(t, func(s *shop) {
+					ctx, ops := s.Context(), s.client.Operations
+					failOver := s.replica()
+					s.store.KeyStore = store
+					time.Sleep(time.Minute)
+					s.slowStatus(2, func() { // after the check and its confirmation
+						if !losesMark {
+							failOver = s.replica()
+						}
+						s.status("sanctioned")
+						s.rescreen(payout.Blocked)
+						failOver()
+						require.NoError(s, ops.Restored(ctx, note))
+						time.Sleep(6 * time.Second)
+						require.NoError(s, ops.EndRestored(ctx, note))
+					})
+					res, _ := s.payer.Pay(ctx, order)
+					require.Nil(s, s.store.around)
+					assert.Zero(s, s.sim.Withdrawals(), "paid across a restore with no confirming check: %v", res.State)
+				})
+			})
+		}
+	}
+}
+
+// atStep runs do just before or just after one store call, counting both from 0. It
+// reports whether that step came.
+func (s *shop) atStep(step int, do func()) (came *bool) {
+	came = new(bool)
+	reach := func() {
+		if step--; step == -1 {
+			s.store.around, *came = nil, true
+			do()
+		}
+	}
+	s.store.around = func(_, _ string, next func() error) error {
+		reach()
+		defer reach()
+		return next()
+	}
+	return came
+}
+
+func TestANewCheckStopsAPayAtEveryStep(t *testing.T) {
+	starts := map[string]func(*shop){
+		"new":     func(*shop) {},
+		"cleared": func(s *shop) { s.rescreen(payout.Pending) },
+		"freed":   func(s *shop) { s.payThrough(withdrawals, payoncetest.Refused, 1, 0) },
+		"open":    func(s *shop) { s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0) },
+	}
+	for name, start := range starts {
+		for _, stall := range []time.Duration{0, time.Second} {
+			t.Run(fmt.Sprint(name, " ", stall), func(t *testing.T) {
+				for step, more := 0, true; more; step++ {
+					withShop(t, func(s *shop) {
+						start(s)
+						var told payout.State
+						var paidByThen int
+						came := s.atStep(step, func() {
+							s.status("sanctioned")
+							res, _ := s.payer.Rescreen(s.Context(), order, note)
+							time.Sleep(stall)
+							told, paidByThen = res.State, s.sim.Withdrawals()
+						})
+						_, _ = s.payer.Pay(s.Context(), order)
+						if more = *came; !more {
+							require.Greater(s, step, 10)
+							return
+						}
+						s.recover()
+						_, _ = s.payer.Retry(s.Context(), order)
+						if told == payout.Blocked {
+							assert.Zero(s, s.sim.Withdrawals(), "step %d: paid though it was said to be blocked", step)
+						} else if stall > 0 {
+							assert.Equal(s, paidByThen, s.sim.Withdrawals(), "step %d: paid a second after the new check", step)
+						}
+					})
+				}
+			})
+		}
+	}
+}
+
+func TestOnlyANewClearanceLetsAnOpenWithdrawalGoOn(t *testing.T) {
 	withShop(t, func(s *shop) {
 		ctx := s.Context()
-		s.rescreen(payout.Pending) // cleared, not yet paid
-		s.slowStatus(0, func() {
-			s.status("sanctioned")
-			s.rescreen(payout.Review)
-			time.Sleep(3 * time.Second)
-			require.NoError(s, s.payer.Release(ctx, order.ID, note))
-			res, _ := s.payer.Status(ctx, order.ID)
-			require.Equal(s, payout.Blocked, res.State)
-			time.Sleep(4 * time.Second)
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		s.status("sanctioned")
+		// As if the process died here, leaving the rest to Recover.
+		s.before("Swap", payonce.KindCheck, func() {
+			short, cancel := context.WithTimeout(ctx, 5*time.Second)
+			defer cancel()
+			_ = s.client.Operations.Recover(short, func(context.Context, payonce.Recovered) error { return nil })
 		})
-		res, _ := s.payer.Pay(ctx, order)
-		require.Nil(s, s.store.around)
-		assert.Zero(s, s.sim.Withdrawals(), "paid an order that was Blocked: %v", res.State)
+		assert.Equal(s, "sanctioned", s.rescreen(payout.Review).CheckStatus)
+
+		open := s.record().Withdrawals[0]
+		assert.Equal(s, payonce.ReasonLapsed, open.Reason)
+		s.recover()
+		_, err := s.client.Operations.Resume(ctx, open.RecordID)
+		assert.ErrorIs(s, err, payonce.ErrNeedsReview)
+		_, err = s.client.Do(ctx, open.Request, payonce.WithKey(open.Key), payonce.WithGroup(open.Group))
+		assert.ErrorIs(s, err, payonce.ErrNeedsReview)
+		s.retry(payout.Review, 2, 0)
+
+		s.status("clear")
+		s.rescreen(payout.Pending)
+		s.recover()
+		s.payThrough(withdrawals, payoncetest.RequestLost, 3, 0)
+		s.recover()
+		assert.Equal(s, 1, s.sim.Withdrawals())
 	})
 }
 
-func TestASecondRestoreCountsThoughItsClockIsBehind(t *testing.T) {
-	for _, ahead := range []time.Duration{0, 5 * time.Minute} { // 0 is the control
-		t.Run(fmt.Sprint(ahead), func(t *testing.T) {
-			store := payoncetest.NewMemoryStore()
-			synctest.Test(t, func(t *testing.T) { // a machine whose clock is ahead
-				time.Sleep(ahead)
-				cfg := payoncetest.NewSimulator().Config()
-				cfg.KeyStore = store
-				c, _ := newPayer(t, cfg, policy)
-				require.NoError(t, c.Operations.Restored(t.Context(), note))
-				require.NoError(t, c.Operations.EndRestored(t.Context(), note))
-			})
-			withShop(t, func(s *shop) {
-				ctx, ops := s.Context(), s.client.Operations
-				s.store.KeyStore = store
-				time.Sleep(time.Minute)
-				s.slowStatus(2, func() { // after the check and its confirmation
-					failOver := s.replica()
-					s.status("sanctioned")
-					s.rescreen(payout.Review)
-					failOver()
-					require.NoError(s, ops.Restored(ctx, note))
-					time.Sleep(6 * time.Second)
-					require.NoError(s, ops.EndRestored(ctx, note))
-				})
-				res, _ := s.payer.Pay(ctx, order)
-				require.Nil(s, s.store.around)
-				assert.Zero(s, s.sim.Withdrawals(), "paid across a restore with no confirming check: %v", res.State)
-			})
+func TestAConfirmationThatFailsStopsARivalThatHadItsOwn(t *testing.T) {
+	withShop(t, func(s *shop) {
+		require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
+		s.before("Insert", payonce.KindWithdrawal, func() {
+			s.status("sanctioned")
+			s.pay(payout.Blocked, 3, 0)
 		})
-	}
-}
-
-func TestASandboxCheckClearsNoLiveOrderWithoutAnAesesKey(t *testing.T) {
-	for _, how := range []string{"control", "recovered by a client with only Leeri", "made by a client with a keyless Aeses"} {
-		t.Run(how, func(t *testing.T) {
-			withShop(t, func(s *shop) {
-				ctx := s.Context()
-				s.status("sanctioned")
-				cfg := s.sim.Config()
-				cfg.KeyStore, cfg.Aeses.APIKey, cfg.Leeri.APIKey = s.store, "sk_live_abcdef", "lk_live_abcdef"
-				s.client, s.payer = newPayer(s.T, cfg, policy)
-				box := payoncetest.NewSimulator().Config()
-				box.KeyStore, box.Leeri.APIKey = s.store, "lk_test_abcdef"
-				switch how {
-				case "recovered by a client with only Leeri":
-					s.payThrough(checks, payoncetest.RequestLost, 0, 0)
-					box.Aeses = payonce.Account{}
-					c, _ := newPayer(s.T, box, policy)
-					assert.ErrorIs(s, c.Operations.Recover(ctx, func(context.Context, payonce.Recovered) error { return nil }), payonce.ErrInvalidRequest)
-				case "made by a client with a keyless Aeses":
-					box.Aeses = payonce.Account{Namespace: box.Aeses.Namespace}
-					_, p := newPayer(s.T, box, policy)
-					_, err := p.Rescreen(ctx, order, note)
-					assert.ErrorIs(s, err, payonce.ErrInvalidRequest)
-				}
-				res, err := s.payer.Pay(ctx, order)
-				assert.Equal(s, payout.Blocked, res.State, err)
-				assert.Zero(s, s.sim.Withdrawals(), "live money paid on a sandbox's check")
-			})
-		})
-	}
-}
-
-func TestARestoreCountsThoughItLostAnEarlierOnesMark(t *testing.T) {
-	for _, ahead := range []time.Duration{0, 5 * time.Minute} { // 0 is the control
-		t.Run(fmt.Sprint(ahead), func(t *testing.T) {
-			store := payoncetest.NewMemoryStore()
-			synctest.Test(t, func(t *testing.T) {
-				time.Sleep(ahead)
-				cfg := payoncetest.NewSimulator().Config()
-				cfg.KeyStore = store
-				c, _ := newPayer(t, cfg, policy)
-				require.NoError(t, c.Operations.Restored(t.Context(), note))
-				require.NoError(t, c.Operations.EndRestored(t.Context(), note))
-			})
-			withShop(t, func(s *shop) {
-				hook := s.slowKeys()
-				ctx, ops := s.Context(), s.client.Operations
-				failOver := s.replica() // from before the first restore's mark
-				s.store.KeyStore = store
-				time.Sleep(time.Minute)
-				*hook = func() {
-					s.status("sanctioned")
-					s.rescreen(payout.Review)
-					failOver()
-					require.NoError(s, ops.Restored(ctx, note))
-					time.Sleep(6 * time.Second)
-					require.NoError(s, ops.EndRestored(ctx, note))
-				}
-				armed := *hook
-				var wait func()
-				wait = func() { // the sandbox guard asks for the key too
-					if len(s.sim.AllEffects()) < 2 {
-						*hook = wait
-						return
-					}
-					armed()
-				}
-				*hook = wait
-				res, _ := s.payer.Pay(ctx, order)
-				require.Nil(s, *hook)
-				assert.Zero(s, s.sim.Withdrawals(), "paid across a restore: %v", res.State)
-			})
-		})
-	}
-}
-
-// slowKeys runs *meanwhile once, while the Aeses key is fetched for the withdrawal itself.
-func (s *shop) slowKeys() (meanwhile *func()) {
-	meanwhile = new(func())
-	cfg := s.sim.Config()
-	key := cfg.Aeses.APIKey
-	cfg.KeyStore, cfg.Aeses.APIKey = s.store, ""
-	cfg.Aeses.APIKeys = func(context.Context) ([]string, error) {
-		if f := *meanwhile; f != nil && strings.Contains(string(debug.Stack()), "(*Client).Do(") {
-			*meanwhile = nil
-			f()
-		}
-		return []string{key}, nil
-	}
-	s.client, s.payer = newPayer(s.T, cfg, policy)
-	return meanwhile
+		s.pay(payout.Blocked, 3, 0)
+	})
 }

@@ -42,8 +42,7 @@ func (a *app) needKey(provider payonce.Provider) error {
 
 var keyVariables = map[payonce.Provider]string{payonce.Aeses: "AESES_API_KEY", payonce.Leeri: "LEERI_API_KEY"}
 
-// newClient is stricter than package payout about a test key at Leeri. Here the Aeses
-// key may be left out, and the next run would pay on the sandbox's checks.
+// newClient refuses at once, by their variables' names, keys under which every check would fail.
 func newClient(config payonce.Config) (*payonce.Client, error) {
 	if payonce.IsTestKey(config.Leeri.APIKey) && !payonce.IsTestKey(config.Aeses.APIKey) {
 		return nil, errors.New("LEERI_API_KEY is a test key, so AESES_API_KEY must be one too: real money must not be paid on a sandbox's checks")

@@ -53,6 +53,14 @@ const (
 	Live
 )
 
+// EnvironmentOf returns Live or Sandbox.
+func EnvironmentOf(live bool) Environment {
+	if live {
+		return Live
+	}
+	return Sandbox
+}
+
 // Patience is how long a call keeps trying a store that fails.
 const Patience = 10 * time.Second
 
@@ -62,11 +70,13 @@ type Ledger struct {
 	// OtherNamespace is that of the client's other account, if it differs.
 	OtherNamespace string
 	Store          Store
-	Environment    Environment
+	// Environment is that of the account's own API key, and Orders is that of the
+	// payouts which its checks may clear.
+	Environment, Orders Environment
 	// Clean makes a store's error safe to wrap.
 	Clean func(error) error
-
-	patient bool
+	// Patient makes a store call that fails be tried again, for Patience.
+	Patient bool
 }
 
 // Snapshot is a record as it stood at some time after At.
@@ -142,10 +152,18 @@ func (missingError) Unwrap() error { return ErrNoRecord }
 // open decodes a record, if it is this environment's to see.
 func (l Ledger) open(id string, row Row) (op.Record, error) {
 	r, err := l.Decode(id, row.Version, row.Data)
-	if err == nil && l.Environment != AnyEnvironment && !r.VisibleTo(l.Environment == Live) {
+	if err == nil && !l.Sees(r) {
 		err = ErrOtherEnvironment
 	}
 	return r, l.wrap("reading", id, err)
+}
+
+// Sees reports whether a record belongs to the ledger's environment.
+func (l Ledger) Sees(r op.Record) bool {
+	if r.ScreensOrder() && l.Orders != AnyEnvironment && l.Orders != EnvironmentOf(r.LiveOrder) {
+		return false
+	}
+	return l.Environment == AnyEnvironment || r.VisibleTo(l.Environment == Live)
 }
 
 // Save writes a record's next version, once, and reports whether it won.
@@ -170,7 +188,7 @@ func (l Ledger) Save(ctx context.Context, r op.Record) (won bool, _ error) {
 // lost commits since may have given the same version to another write.
 func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.Record, time.Time) (op.Record, T)) (s Snapshot, outcome T, _ error) {
 	s, once := from, l
-	once.patient = false
+	once.Patient = false
 	reread := from.Record.Version > 0 && !from.fresh(time.Now())
 	var inDoubt []byte // the data of a write that failed, and may have committed
 
@@ -235,7 +253,7 @@ func encoded(r op.Record) []byte {
 // try makes a store call, and on a patient ledger repeats it while it fails.
 func (l Ledger) try(ctx context.Context, call func() error) error {
 	err := call()
-	if err == nil || !l.patient {
+	if err == nil || !l.Patient {
 		return err
 	}
 	giveUp := time.Now().Add(Patience)

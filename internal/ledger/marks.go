@@ -2,8 +2,8 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/payonce/payonce/internal/op"
@@ -33,20 +33,50 @@ func (l Ledger) readHold(ctx context.Context, group string, m *op.Marks) error {
 	return err
 }
 
+// MergedMark reads a mark in both of a client's namespaces, as one.
+func (l Ledger) MergedMark(ctx context.Context, kind op.MarkKind, name string) (op.Record, error) {
+	mark, err := l.Mark(ctx, kind, name)
+	if err != nil || l.OtherNamespace == "" {
+		return mark.Record, err
+	}
+	l.Namespace = l.OtherNamespace
+	other, err := l.Mark(ctx, kind, name)
+	return mark.Record.Merged(other.Record), err
+}
+
 // readRestored sets whether, and when last, the store was restored. That concerns the
 // whole store, so it counts in either of a client's namespaces.
 func (l Ledger) readRestored(ctx context.Context, m *op.Marks) error {
-	mark, err := l.Mark(ctx, op.StoreMark, op.RestoredMark)
-	other := mark
-	if err == nil && l.OtherNamespace != "" {
-		l.Namespace = l.OtherNamespace
-		other, err = l.Mark(ctx, op.StoreMark, op.RestoredMark)
-	}
+	mark, err := l.MergedMark(ctx, op.StoreMark, op.RestoredMark)
 	if err == nil {
-		m.Restored = mark.Record.Held || other.Record.Held
-		m.RestoredAt = slices.MaxFunc([]time.Time{mark.Record.RestoredAt(), other.Record.RestoredAt()}, time.Time.Compare)
+		m.Restored, m.RestoredAt = mark.Held, mark.RestoredAt()
 	}
 	return err
+}
+
+// readNextCheck sets whether the check that would end a clearance has been begun.
+func (l Ledger) readNextCheck(ctx context.Context, c op.Clearance, m *op.Marks) error {
+	if !c.Given() {
+		return nil
+	}
+	_, _, err := l.get(ctx, l.CheckID(c.NextCheck))
+	if err == nil {
+		m.CheckBegun = c.NextCheck
+	} else if !errors.Is(err, ErrNoRecord) {
+		return err
+	}
+	return nil
+}
+
+// readClearance sets all that can make a clearance lapse.
+func (l Ledger) readClearance(ctx context.Context, c op.Clearance, m *op.Marks) error {
+	if !c.Given() {
+		return nil
+	}
+	if err := l.readRestored(ctx, m); err != nil {
+		return err
+	}
+	return l.readNextCheck(ctx, c, m)
 }
 
 // RestoredAt is the time of the latest restore, if there has been one.
@@ -63,6 +93,9 @@ func (l Ledger) Marks(ctx context.Context, r op.Record) (m op.Marks, err error) 
 	}
 	if err == nil && r.State == op.StateNotExecuted {
 		err = l.readRestored(ctx, &m)
+	}
+	if err == nil {
+		err = l.readClearance(ctx, r.Clearance, &m)
 	}
 	return m, err
 }
@@ -110,7 +143,8 @@ func (c MarkCache) For(ctx context.Context, l Ledger, r op.Record) (op.Marks, er
 	}
 	m := c[l.Namespace].Marks
 	m.GroupHeld = c[l.Namespace].held[r.Group.Name]
-	return m, nil
+	err := l.readNextCheck(ctx, r.Clearance, &m)
+	return m, err
 }
 
 // Register stores the mark that says that the namespace is in use.

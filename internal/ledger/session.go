@@ -27,7 +27,7 @@ func (s *Session) Record() *op.Record { return &s.seen.Record }
 func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, op.Admission, error) {
 	ctx, cancel := context.WithDeadline(ctx, c.Deadline)
 	defer cancel()
-	l.patient = true
+	l.Patient = true
 	s := &Session{ledger: l, seen: from}
 
 	marksRead := time.Now()
@@ -48,8 +48,13 @@ func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, 
 		s.seen.At = marksRead
 	}
 
-	// Only after its own write can a call be sure to see a rival's.
-	if clash, err := s.routeIsTaken(ctx); clash || err != nil {
+	// Only after its own write can a call be sure to see a rival's. So whoever makes a
+	// newer check either stops this withdrawal, or finds its record.
+	var clash bool
+	if err = l.readNextCheck(ctx, s.ticket.Clearance, &s.marks); err == nil {
+		clash, err = s.routeIsTaken(ctx)
+	}
+	if clash || err != nil {
 		_, _ = s.SignOff(ctx, op.Evidence{}) // if it fails, the next sender meets the same check
 		return s, op.Admission{Outcome: op.Outcome{Claim: op.Conflict, Why: op.ReasonOtherRequest}}, err
 	}
@@ -59,10 +64,13 @@ func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, 
 // readMarks reads the marks that can turn the call away.
 func (s *Session) readMarks(ctx context.Context, c op.Call) (err error) {
 	err = s.ledger.readHold(ctx, c.Group.Name, &s.marks)
-	if err == nil && (c.Origin != op.ByMerchant || c.PaysOrder(s.ledger.Provider)) {
+	if err == nil && (c.Origin != op.ByMerchant || c.Clearance.Given()) {
 		err = s.ledger.readRestored(ctx, &s.marks)
 	}
-	if err == nil && c.Origin == op.ByMerchant && (s.marks.GroupHeld || s.marks.Restored) {
+	if err == nil {
+		err = s.ledger.readNextCheck(ctx, s.seen.Record.Clearance, &s.marks)
+	}
+	if err == nil && c.Origin == op.ByMerchant && (s.marks.GroupHeld || c.Clearance.Lapsed(s.marks)) {
 		s.seen, err = s.ledger.LoadOr(ctx, s.seen) // no insert will show whether the record exists
 	}
 	return err
@@ -92,13 +100,11 @@ func (s *Session) Permits(now time.Time) bool { return s.seen.Record.Permits(s.t
 // Refresh implements [send.Watch].
 func (s *Session) Refresh(ctx context.Context) error {
 	seen, err := s.ledger.Load(ctx, s.seen.Record.ID)
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.ledger.readHold(ctx, seen.Record.Group.Name, &s.marks)
 	}
-	if group := seen.Record.Group.Name; group != "" {
-		if err = s.ledger.readHold(ctx, group, &s.marks); err == nil {
-			err = s.ledger.readRestored(ctx, &s.marks)
-		}
+	if err == nil {
+		err = s.ledger.readClearance(ctx, s.ticket.Clearance, &s.marks)
 	}
 	if err == nil {
 		s.seen = seen

@@ -23,6 +23,7 @@ type Call struct {
 	Request   Request
 	Vouched   bool
 	Group     Group
+	Clearance Clearance
 	Asked     Note // who asked for the call, if a person did
 
 	Sender   uint64 // tells this call from every other
@@ -30,11 +31,9 @@ type Call struct {
 	Deadline time.Time // no request outlasts it
 	SendBy   time.Time // none starts from then on
 
-	// RestoreKnown, unless nil, is the time of the restore that the caller allowed for.
-	RestoreKnown *time.Time
-
 	Credentials []string // fingerprints of the API keys at hand, the current one first
 	Live        bool
+	LiveOrder   bool
 }
 
 // Ticket is a call's registration as a sender.
@@ -46,8 +45,7 @@ type Ticket struct {
 	InCrowd   bool
 	// FirstSend tells this use of the key from a later one.
 	FirstSend time.Time
-	// RestoredAt is that of the marks under which it was admitted.
-	RestoredAt time.Time
+	Clearance Clearance
 }
 
 // Admission is a ticket, or else the outcome to give without sending.
@@ -61,7 +59,7 @@ type Admission struct {
 // be stored before anything is sent.
 func (r Record) Admit(c Call, m Marks, now time.Time) (Record, Admission) {
 	if r.lists(c.Sender) {
-		return r, r.admission(c, m, false) // a write in doubt had committed
+		return r, r.admission(c, false) // a write in doubt had committed
 	}
 	conflict := c.Origin == ByMerchant && r.conflictsWith(c)
 
@@ -81,7 +79,7 @@ func (r Record) Admit(c Call, m Marks, now time.Time) (Record, Admission) {
 		admission.Outcome = refusal
 	} else {
 		var joined bool
-		next, admission, joined = next.join(c, m, now)
+		next, admission, joined = next.join(c, now)
 		changed = changed || joined
 	}
 	if !changed {
@@ -102,8 +100,8 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 	switch {
 	case r.stopped(m):
 		return r.Outcome(m, now), true
-	case r.Sendable() && c.missesRestore(m) && c.PaysOrder(r.Provider):
-		why = ReasonRestored
+	case r.Sendable() && r.lacksClearance(c, m):
+		why = ReasonLapsed
 	case r.free() && c.Origin == ByMerchant:
 		return Outcome{}, false
 	case r.State != StateOpen:
@@ -112,8 +110,6 @@ func (r Record) refusal(c Call, m Marks, now time.Time) (_ Outcome, refused bool
 		return Outcome{Claim: Unknown, Why: ReasonSenderAtWork, Stored: true}, true
 	case r.Withheld(c.Origin) != "":
 		why = r.Withheld(c.Origin)
-	case c.Origin != ByMerchant && r.paysOrder() && r.FirstSend.Before(m.RestoredAt.Add(Grace)):
-		why = ReasonGroupRestored
 	case r.Provider.KeyPerCredential && !slices.Contains(c.Credentials, r.Credential):
 		why = ReasonOtherCredential
 	default:
@@ -131,46 +127,21 @@ func (r Record) Withheld(by Origin) Reason {
 		return ReasonGeneratedKey
 	case !r.Vouched && !r.Endpoint().HonoursKeys():
 		return ReasonUnlistedRoute
-	case r.paysOrder() && r.heldByRestore():
-		return ReasonGroupRestored
 	case by == ByRecover && r.Endpoint().Secret:
 		return ReasonSecret
 	}
 	return ""
 }
 
-// missesRestore reports whether a restore is in force, or is news to the caller.
-func (c Call) missesRestore(m Marks) bool {
-	if c.RestoreKnown != nil {
-		return m.Restored || !m.RestoredAt.Equal(*c.RestoreKnown)
-	}
-	return m.Restored || m.RestoredAt.After(c.Started)
-}
-
-// PaysOrder reports whether the call is a group's withdrawal, which no restore lets pass.
-func (c Call) PaysOrder(p *Provider) bool {
-	return c.Group.Name != "" && p.Endpoint(c.Request) == CreateWithdrawal
-}
-
-func (r Record) paysOrder() bool {
-	return Call{Group: r.Group, Request: r.Request()}.PaysOrder(r.Provider)
-}
-
-// overtakenByRestore stops an order's withdrawal that began too late for Restored to hold
-// it, even if that restore has ended since.
-func (r Record) overtakenByRestore(t Ticket, m Marks) bool {
-	return (m.Restored || !m.RestoredAt.Equal(t.RestoredAt)) && r.paysOrder()
-}
-
-// heldByRestore reports whether a restore found this use of the key open.
-func (r Record) heldByRestore() bool { return r.RestoredAt().After(r.FirstSend.Add(-Grace)) }
-
 // join enters the call as a sender, and reports whether that changed the record.
-func (r Record) join(c Call, m Marks, now time.Time) (_ Record, _ Admission, changed bool) {
+func (r Record) join(c Call, now time.Time) (_ Record, _ Admission, changed bool) {
 	if r.free() {
 		r = r.begun(c, now)
 	} else {
 		r.Shared, r.Vouched = true, r.Vouched || c.Vouched
+	}
+	if clearance := r.clearanceFor(c); clearance != r.Clearance {
+		r.Clearance, changed = clearance, true
 	}
 	r = r.withoutDeadSenders(now)
 	r.Unreported = true
@@ -189,7 +160,7 @@ func (r Record) join(c Call, m Marks, now time.Time) (_ Record, _ Admission, cha
 	case r.CrowdUntil.Before(deadline):
 		r.CrowdUntil, changed = deadline.Add(crowdSlack), true
 	}
-	return r, r.admission(c, m, inCrowd), changed
+	return r, r.admission(c, inCrowd), changed
 }
 
 // begun starts a new operation on a record that is absent or free.
@@ -204,6 +175,7 @@ func (r Record) begun(c Call, now time.Time) Record {
 		Path:          c.Request.Path,
 		Group:         c.Group,
 		Live:          c.Live,
+		LiveOrder:     c.LiveOrder,
 		Generated:     c.Generated,
 		Vouched:       c.Vouched,
 		State:         StateOpen,
@@ -219,10 +191,10 @@ func (r Record) begun(c Call, now time.Time) Record {
 	return next
 }
 
-func (r Record) admission(c Call, m Marks, inCrowd bool) Admission {
+func (r Record) admission(c Call, inCrowd bool) Admission {
 	return Admission{Admitted: true, Ticket: Ticket{
 		ForOthers: c.Origin == ByRecover || c.Origin == ByResume && c.Asked != (Note{}),
-		Request:   r.Request(), Sender: c.Sender, InCrowd: inCrowd, FirstSend: r.FirstSend, RestoredAt: m.RestoredAt,
+		Request:   r.Request(), Sender: c.Sender, InCrowd: inCrowd, FirstSend: r.FirstSend, Clearance: r.clearanceFor(c),
 	}}
 }
 
@@ -236,7 +208,7 @@ func (r Record) honours(t Ticket) bool {
 
 // Permits reports whether a sender that has just read the record may start a request.
 func (r Record) Permits(t Ticket, m Marks, now time.Time) bool {
-	return r.State == StateOpen && r.honours(t) && !r.stopped(m) && !r.overtakenByRestore(t, m) && !r.pastSendBy(now)
+	return r.State == StateOpen && r.honours(t) && !r.stopped(m) && !t.Clearance.Lapsed(m) && !r.pastSendBy(now)
 }
 
 // SharesRouteWith reports whether another record has the same key on another ID of

@@ -19,6 +19,18 @@ var (
 // It is on while it is held.
 func NewMark(id, name string) Record { return Record{ID: id, Key: name, State: stateMark} }
 
+// Merged combines a mark with its twin in another namespace. A decision is usually in
+// both, and of each pair the later is kept.
+func (r Record) Merged(twin Record) Record {
+	all := slices.Concat(r.Decisions, twin.Decisions)
+	slices.Reverse(all)
+	slices.SortStableFunc(all, func(a, b Decision) int { return b.Time.Compare(a.Time) })
+	all = slices.CompactFunc(all, func(a, b Decision) bool { return a.Action == b.Action && a.Note == b.Note })
+	slices.Reverse(all)
+	r.Held, r.Decisions = r.Held || twin.Held, all
+	return r
+}
+
 // Switch holds or releases an operation, or turns a mark on or off, as the decision's
 // action says.
 func (r Record) Switch(d Decision, now time.Time) (Record, error) {

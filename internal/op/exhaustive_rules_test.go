@@ -142,7 +142,7 @@ func (m *model) change(r op.Record, c change) (next op.Record, res result) {
 		if !r.Unreported {
 			return r, result{refused: true}
 		}
-		return r.Reported(r.Outcome(op.Marks{}, now).Claim, now), res
+		return r.Reported(r.Outcome(op.Marks{}, now), now), res
 	case prune:
 		return r.Prune(now), res
 	case hold, holdRestored:

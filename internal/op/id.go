@@ -33,6 +33,12 @@ func (s Scope) RecordID(key string, req Request) string {
 	return s.KeyID(key)
 }
 
+// CheckID is the ID of the check under a key, in the scope's namespace.
+func (s Scope) CheckID(key string) string {
+	leeri := Scope{Provider: Leeri, Prefix: s.Namespace + Leeri.Name + "/"}
+	return leeri.RecordID(key, Request{Method: CreateCheck.Method, Path: CreateCheck.Pattern})
+}
+
 // KeyID is the part of a record's ID that its key decides.
 func (s Scope) KeyID(key string) string { return s.Prefix + idPart(url.PathEscape(key)) }
 

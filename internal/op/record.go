@@ -43,6 +43,8 @@ type Record struct {
 
 	Credential string `json:"credential,omitempty"` // the API key's fingerprint, until it is settled
 	Live       bool   `json:"live,omitempty"`
+	// LiveOrder: it is a check that was made for a payout of real money.
+	LiveOrder bool `json:"live_order,omitempty"`
 	// Adopted: a person began it, with no API key to say whether it is live.
 	Adopted   bool `json:"adopted,omitempty"`
 	Generated bool `json:"generated,omitempty"`
@@ -62,6 +64,8 @@ type Record struct {
 	// FirstEverSend is the earliest FirstSend of a key that was freed and reused.
 	FirstEverSend time.Time `json:"first_ever_send,omitzero"`
 	SendBy        time.Time `json:"send_by,omitzero"`
+	// Clearance is that of the last call to bring one, until the record is settled.
+	Clearance Clearance `json:"clearance,omitzero"`
 
 	Senders []Sender `json:"senders,omitempty"`
 	// CrowdUntil is the last deadline of the senders that Senders had no room for.
@@ -97,6 +101,8 @@ type Marks struct {
 	Restored  bool
 	// RestoredAt is the time of the latest restore, even if it has been ended.
 	RestoredAt time.Time
+	// CheckBegun is a clearance's NextCheck, if that has a record.
+	CheckBegun string
 }
 
 // Request returns what the record sends.
@@ -212,7 +218,7 @@ func (r Record) parked(why Reason) Record {
 func (r Record) settled(state State, why Reason, unreported bool) Record {
 	r.State, r.Reason, r.Unreported = state, why, unreported
 	r.Senders, r.CrowdUntil, r.UnansweredUntil = nil, time.Time{}, time.Time{}
-	r.Credential, r.Visited = "", time.Time{}
+	r.Credential, r.Visited, r.Clearance = "", time.Time{}, Clearance{}
 	return r
 }
 

@@ -11,16 +11,16 @@ import (
 
 // Reported notes that Recover's handler has heard the claim. Unless that is all
 // that Recover will have to say, the record only goes to the back of the line.
-func (r Record) Reported(told Claim, now time.Time) Record {
+func (r Record) Reported(told Outcome, now time.Time) Record {
 	var complete bool
 	switch {
 	case r.State != StateOpen:
 		// Recover tells again what the marks have changed for now.
-		complete = told == r.Outcome(Marks{}, now).Claim
+		complete = told.Claim == r.Outcome(Marks{}, now).Claim
 	case r.Held:
-		complete = told == Held
+		complete = told.Claim == Held
 	default:
-		complete = told == NeedsReview && r.Withheld(ByRecover) != ""
+		complete = told.Why == ReasonLapsed || told.Claim == NeedsReview && r.Withheld(ByRecover) != ""
 	}
 	if !complete {
 		return r.Postponed(now)
