@@ -20,6 +20,10 @@ func NewKey() string {
 	return uuid.Must(uuid.NewRandomFromReader(rand.Reader)).String()
 }
 
+// Trim drops the white space and invisible characters that pasting leaves around a value,
+// as the SDK does for params. Use it on a key that a person typed.
+func Trim(s string) string { return body.Trim(s) }
+
 // CallOption adjusts one call.
 type CallOption func(*callOptions)
 

@@ -31,7 +31,7 @@ type form struct {
 
 func readForm(values url.Values, st step, operator string, now time.Time) *form {
 	f := &form{
-		Reason: explain.Trim(values.Get("reason")), Errors: map[string]string{},
+		Reason: payonce.Trim(values.Get("reason")), Errors: map[string]string{},
 		seen: values.Get("seen"), confirmed: values.Has("confirm"), editing: values.Has("edit"),
 	}
 	f.note = payonce.Note{By: operator, Reason: f.Reason}
@@ -51,7 +51,7 @@ func readForm(values url.Values, st step, operator string, now time.Time) *form 
 }
 
 func (f *form) readID(text string, required bool) {
-	f.ResourceID = explain.Trim(text)
+	f.ResourceID = payonce.Trim(text)
 	switch shown := explain.Text(f.ResourceID); {
 	case f.ResourceID == "" && required:
 		f.Errors["resource"] = "Give the ID that the provider has for it."

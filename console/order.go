@@ -48,7 +48,7 @@ func groupLink(name string) string {
 func (v *visit) order() page {
 	id, read := v.query.Get("id"), v.readGroup
 	if v.query.Get("page") == "order" {
-		id, read = explain.Trim(id), v.readOrder
+		id, read = payonce.Trim(id), v.readOrder
 	} else if id == "" {
 		return badLink()
 	}

@@ -95,7 +95,7 @@ func (v *visit) render(w http.ResponseWriter, p page) {
 	}
 
 	var html bytes.Buffer
-	data := frame{page: p, Title: v.Title, Operator: v.operator, Search: explain.Trim(v.query.Get("q")), Restore: v.restore, Now: v.now}
+	data := frame{page: p, Title: v.Title, Operator: v.operator, Search: payonce.Trim(v.query.Get("q")), Restore: v.restore, Now: v.now}
 	if err := templates()[p.template].Execute(&html, data); err != nil {
 		http.Error(w, "The console could not draw this page: "+err.Error(), http.StatusInternalServerError)
 		return

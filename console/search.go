@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/console/explain"
 )
 
@@ -17,7 +18,7 @@ type searchData struct {
 }
 
 func (v *visit) search() page {
-	data := &searchData{Text: explain.Trim(v.query.Get("q"))}
+	data := &searchData{Text: payonce.Trim(v.query.Get("q"))}
 	result := page{template: "search", Heading: "Search", Data: data}
 	if data.Text == "" {
 		return result

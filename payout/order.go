@@ -60,7 +60,7 @@ func (o Order) freeze() (frozen, error) {
 	for name := range o.Extra {
 		for _, own := range []string{"asset", "chain", "amount", "address"} {
 			// Many JSON readers ignore the case of a name.
-			if strings.EqualFold(trim(name), own) {
+			if strings.EqualFold(payonce.Trim(name), own) {
 				return frozen{}, invalid("Extra[%q] would replace the order's own %s", name, own)
 			}
 		}
@@ -104,7 +104,7 @@ func termsOf(body []byte, amount payonce.Amount) (string, error) {
 // CleanID returns an order's ID as [Order.Clean] does. It refuses characters that
 // would let two IDs look alike, since both would be paid.
 func CleanID(id string) (string, error) {
-	switch id = trim(id); {
+	switch id = payonce.Trim(id); {
 	case id == "":
 		return "", invalid("the order's ID is required")
 	case len(id) > maxIDLength:
@@ -114,7 +114,7 @@ func CleanID(id string) (string, error) {
 	}
 	for _, r := range id {
 		switch {
-		case r != ' ' && invisible(r):
+		case r != ' ' && payonce.Trim(string(r)) == "":
 			return "", invalid("the order's ID %q has the invisible character %U inside it", id, r)
 		case combines(r):
 			return "", invalid("the order's ID %q has the combining character %U; write each letter, with its accents, as one character", id, r)
@@ -130,14 +130,6 @@ func CleanID(id string) (string, error) {
 // combines is true of the marks and Hangul letters, since a joined form may look the same.
 func combines(r rune) bool {
 	return unicode.IsMark(r) || '\u1100' <= r && r <= '\u11ff'
-}
-
-func trim(s string) string { return strings.TrimFunc(s, invisible) }
-
-func invisible(r rune) bool {
-	const brailleBlank = '\u2800'
-	return unicode.IsSpace(r) || r == brailleBlank ||
-		unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 func invalid(format string, args ...any) error {

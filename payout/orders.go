@@ -98,7 +98,7 @@ func (o *Orders) MarkPaid(ctx context.Context, order Order, withdrawalID string,
 	if err != nil {
 		return err
 	}
-	if trim(note.By) == "" {
+	if payonce.Trim(note.By) == "" {
 		return invalid("Note.By is required")
 	}
 	v, err := o.read(ctx, f.ID)

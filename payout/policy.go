@@ -37,7 +37,7 @@ func (p Policy) withDefaults() (Policy, error) {
 	}
 	p.Cleared = slices.Clone(p.Cleared)
 	for i, status := range p.Cleared {
-		if p.Cleared[i] = trim(status); p.Cleared[i] == "" || isPending(status) {
+		if p.Cleared[i] = payonce.Trim(status); p.Cleared[i] == "" || isPending(status) {
 			return p, fmt.Errorf("Policy.Cleared cannot list %q: a blank or pending status clears nothing", status)
 		}
 	}
@@ -47,7 +47,7 @@ func (p Policy) withDefaults() (Policy, error) {
 	return p, nil
 }
 
-func isPending(status string) bool { return strings.EqualFold(trim(status), "pending") }
+func isPending(status string) bool { return strings.EqualFold(payonce.Trim(status), "pending") }
 
 func (p Policy) clears(check payonce.Operation) bool {
 	return slices.Contains(p.Cleared, answerOf(check).Status)

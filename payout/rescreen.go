@@ -33,7 +33,7 @@ func (p *Payer) rescreen(ctx context.Context, f frozen, note payonce.Note) error
 	switch {
 	case err != nil:
 		return err
-	case trim(note.By) == "":
+	case payonce.Trim(note.By) == "":
 		return invalid("Note.By is required")
 	case v.conflict(f.group) != nil:
 		return v.conflict(f.group)

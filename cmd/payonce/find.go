@@ -64,7 +64,7 @@ func (a *app) findOne(ctx context.Context, client *payonce.Client, text string) 
 	}
 	op := ops[0]
 	id, inOrder := payout.OrderID(op.Group.Name)
-	byOwnName := slices.Contains([]string{op.Key, op.RecordID, op.ResourceID}, explain.Trim(text))
+	byOwnName := slices.Contains([]string{op.Key, op.RecordID, op.ResourceID}, payonce.Trim(text))
 	if len(ops) == 1 && (byOwnName || !inOrder) {
 		return op, nil
 	}

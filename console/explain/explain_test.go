@@ -107,7 +107,6 @@ func TestTimelineIsInOrderOfTime(t *testing.T) {
 func TestTextSpellsOutWhatCannotBeSeen(t *testing.T) {
 	assert.Equal(t, "a[U+202E]b[U+200B][U+00A0][U+3164][U+FE0F][U+2800][U+E0041]", explain.Text("a\u202eb\u200b\u00a0\u3164\ufe0f\u2800\U000e0041"))
 	assert.Equal(t, "é 注文 שלום <b>", explain.Text("é 注文 שלום <b>"))
-	assert.Equal(t, "a b", explain.Trim("\ufeff a b\u200b\r\n"))
 }
 
 func TestAgeRoundsDown(t *testing.T) {

@@ -18,7 +18,7 @@ var ErrEmpty = errors.New("this namespace holds no operations at all, so check t
 //
 // No operations and no error means that there are records and none matches.
 func Search(ctx context.Context, client *payonce.Client, text string, progress func(scanned int)) ([]payonce.Operation, error) {
-	if text = Trim(text); text == "" {
+	if text = payonce.Trim(text); text == "" {
 		return nil, errors.New("there is nothing to search for: give a key, a record ID, an order ID or a resource ID")
 	}
 	found, err := byName(ctx, client, text)

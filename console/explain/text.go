@@ -26,15 +26,8 @@ func Text(s string) string {
 	return b.String()
 }
 
-// Trim drops the spaces and unseen characters that pasting leaves around a value.
-func Trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return r == ' ' || unseen(r) })
-}
-
 func unseen(r rune) bool {
-	const blankBraille = '\u2800'
-	return !unicode.IsPrint(r) || r == blankBraille ||
-		r >= utf8.RuneSelf && unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	return !unicode.IsPrint(r) || r >= utf8.RuneSelf && payonce.Trim(string(r)) == ""
 }
 
 // Age gives a duration in its largest fitting unit, rounded down: "3 hours".

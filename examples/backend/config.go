@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/payoncetest"
@@ -41,7 +40,7 @@ func parseConfig(args []string, getenv func(string) string) (config, error) {
 	flags.DurationVar(&c.interval, "interval", 30*time.Second, "wait between tries at an unfinished order")
 	_ = flags.Parse(args) // exits on an error
 
-	aesesKey, leeriKey := trim(getenv("AESES_API_KEY")), trim(getenv("LEERI_API_KEY"))
+	aesesKey, leeriKey := payonce.Trim(getenv("AESES_API_KEY")), payonce.Trim(getenv("LEERI_API_KEY"))
 	switch {
 	case flags.NArg() > 0:
 		return c, fmt.Errorf("unexpected argument %q", flags.Arg(0))
@@ -69,9 +68,4 @@ func parseConfig(args []string, getenv func(string) string) (config, error) {
 
 	c.cleared = strings.Split(*cleared, ",")
 	return c, nil
-}
-
-// trim drops space, and the byte-order mark with which some editors start a file.
-func trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return r == '\ufeff' || unicode.IsSpace(r) })
 }

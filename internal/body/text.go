@@ -16,7 +16,8 @@ var ErrNotUTF8 = errors.New("is not valid UTF-8")
 
 var errRequired = errors.New("is required")
 
-// Trim drops what pasting a value, or reading it from a file, leaves around it.
+// Trim drops what pasting a value, or reading it from a file, leaves around it. An
+// order's ID is stored as trimmed, so this must never drop less or more.
 func Trim(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return r == ' ' || invisible(r) })
 }

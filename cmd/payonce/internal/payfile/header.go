@@ -15,7 +15,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/payonce/payonce"
-	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payout"
 )
 
@@ -95,7 +94,7 @@ func returnToNewline(r rune) rune {
 
 func missingColumns(cells []string) []string {
 	return slices.DeleteFunc(slices.Clone(required), func(name string) bool {
-		return slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(explain.Trim(cell), name) })
+		return slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(payonce.Trim(cell), name) })
 	})
 }
 
@@ -106,7 +105,7 @@ func (h *header) name(cells []string, fields map[string]string) error {
 	}
 	read := slices.Clone(required)
 	for _, column := range slices.Sorted(maps.Keys(fields)) {
-		field, i := explain.Trim(fields[column]), slices.Index(h.names, fold(column))
+		field, i := payonce.Trim(fields[column]), slices.Index(h.names, fold(column))
 		_, taken := h.fields[field]
 		switch {
 		case i < 0 || !filled(column):
@@ -118,7 +117,7 @@ func (h *header) name(cells []string, fields map[string]string) error {
 		read = append(read, h.names[i])
 	}
 	for i, name := range h.names {
-		switch written := explain.Trim(cells[i]); {
+		switch written := payonce.Trim(cells[i]); {
 		case slices.Contains(read, name):
 			if slices.Index(h.names, name) != i {
 				return fmt.Errorf("two columns are named %q", name)
@@ -164,7 +163,7 @@ func (h *header) order(cells []string) (payout.Order, error) {
 	}
 
 	// A cell is copied so that the ignored ones beside it can be freed.
-	text := func(i int) string { return strings.Clone(explain.Trim(cells[i])) }
+	text := func(i int) string { return strings.Clone(payonce.Trim(cells[i])) }
 	named := func(name string) string { return text(slices.Index(h.names, name)) }
 	o := payout.Order{
 		ID: named("id"), Asset: named("asset"), Chain: named("chain"),
@@ -194,8 +193,8 @@ func (h *header) checkSplit(cells []string, given Mark) error {
 		return nil
 	}
 	i := slices.Index(h.names, "amount")
-	amount := explain.Trim(cells[i])
-	joined := amount + "," + explain.Trim(cells[i+1])
+	amount := payonce.Trim(cells[i])
+	joined := amount + "," + payonce.Trim(cells[i+1])
 	for mark, form := range splitAmounts {
 		if (given == "" || given == mark) && form.MatchString(joined) && isAmount(joined) {
 			return fmt.Errorf("the amount may be %s, split at its comma; if so put it in quotes, and if it is %s write it with decimals "+
@@ -207,6 +206,6 @@ func (h *header) checkSplit(cells []string, given Mark) error {
 
 func (h *header) fieldNames() []string { return slices.Sorted(maps.Keys(h.fields)) }
 
-func fold(name string) string { return strings.ToLower(explain.Trim(name)) }
+func fold(name string) string { return strings.ToLower(payonce.Trim(name)) }
 
-func filled(cell string) bool { return explain.Trim(cell) != "" }
+func filled(cell string) bool { return payonce.Trim(cell) != "" }
