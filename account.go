@@ -204,7 +204,7 @@ func (c *Client) payoutEnvironment(ctx context.Context) (ledger.Environment, err
 	if errors.Is(err, errNoAPIKey) {
 		return ledger.AnyEnvironment, nil
 	}
-	return ledger.EnvironmentOf(keys.live), err
+	return ledger.EnvironmentOf(err != nil || !IsTestKey(keys.keys[0])), err
 }
 
 // forOrder ties Leeri's keys, which need not say what they are for, to the payouts that

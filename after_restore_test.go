@@ -43,9 +43,27 @@ func TestNotRunFromBeforeARestore(t *testing.T) {
 		require.NoError(t, ops.Restored(t.Context(), note))
 		time.Sleep(time.Hour)
 		require.ErrorIs(t, ops.Resolve(t.Context(), id, payonce.NotRun(asked)), payonce.ErrSenderLive)
-		require.NoError(t, ops.EndRestored(t.Context(), note))
+		require.NoError(t, ops.EndRestored(t.Context(), time.Now(), note))
 		require.ErrorIs(t, ops.Resolve(t.Context(), id, payonce.NotRun(asked)), payonce.ErrSenderLive)
 		require.NoError(t, ops.Resolve(t.Context(), id, payonce.NotRun(time.Now())))
+	})
+}
+
+// A request that the store lost may land after the provider has listed what ran.
+func TestARestoreEndsOnlyOnALateEnoughAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newShop(t), t.Context()
+		require.NoError(t, s.Operations.Restored(ctx, onCall))
+		require.ErrorIs(t, s.Operations.EndRestored(ctx, time.Now().Add(10*time.Minute), onCall), payonce.ErrSenderLive)
+		time.Sleep(10*time.Minute - time.Second)
+		early := time.Now()
+		time.Sleep(time.Hour)
+		require.ErrorIs(t, s.Operations.EndRestored(ctx, early, onCall), payonce.ErrSenderLive)
+		require.ErrorContains(t, s.Operations.EndRestored(ctx, time.Time{}, onCall), "needs the time")
+		require.True(t, must(s.Operations.RestoredStatus(ctx)).InForce)
+
+		require.NoError(t, s.Operations.EndRestored(ctx, early.Add(time.Second), onCall))
+		require.False(t, must(s.Operations.RestoredStatus(ctx)).InForce)
 	})
 }
 
@@ -66,6 +84,20 @@ func (s *shop) replica() (failOver func()) {
 	}
 }
 
+// hang leaves a call five seconds into an attempt that takes 20 and gets no answer.
+func (s *shop) hang() *sync.WaitGroup {
+	slow := s.client(func(cfg *payonce.Config) {
+		cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+			time.Sleep(20 * time.Second)
+			return lost.RoundTrip(r)
+		})
+	})
+	var wg sync.WaitGroup
+	wg.Go(func() { _, _ = slow.Withdrawals.Create(s.t.Context(), payout, key, oneTry) })
+	time.Sleep(5 * time.Second)
+	return &wg
+}
+
 func TestRestoredsHoldSurvivesASenderThatTheStoreLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(t)
@@ -73,15 +105,7 @@ func TestRestoredsHoldSurvivesASenderThatTheStoreLost(t *testing.T) {
 		failOver := s.replica()
 
 		// A repeat registers (a commit that is lost), and its attempt hangs for 20 s.
-		slow := s.client(func(cfg *payonce.Config) {
-			cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
-				time.Sleep(20 * time.Second)
-				return lost.RoundTrip(r)
-			})
-		})
-		var wg sync.WaitGroup
-		wg.Go(func() { _, _ = slow.Withdrawals.Create(t.Context(), payout, key, oneTry) })
-		time.Sleep(5 * time.Second)
+		wg := s.hang()
 		failOver()
 		require.NoError(t, s.Operations.Restored(t.Context(), onCall))
 		require.True(t, must(s.Operations.Get(t.Context(), id)).Held)
@@ -153,15 +177,7 @@ func TestARecordThatASenderPutsBackIsNotSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(t)
 		failOver := s.replica()
-		slow := s.client(func(cfg *payonce.Config) {
-			cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
-				time.Sleep(20 * time.Second)
-				return lost.RoundTrip(r)
-			})
-		})
-		var wg sync.WaitGroup
-		wg.Go(func() { _, _ = slow.Withdrawals.Create(t.Context(), payout, key, oneTry) })
-		time.Sleep(5 * time.Second)
+		wg := s.hang()
 		failOver()
 		require.NoError(t, s.Operations.Restored(t.Context(), onCall))
 		wg.Wait()

@@ -84,11 +84,11 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	}
 	if d.stored != nil { // no option can make it another operation
 		r := d.stored.Record
-		o.key, o.hasKey, o.group = r.Key, true, Group(r.Group)
+		o.key, o.hasKey, o.group, o.afterRestore = r.Key, true, Group(r.Group), r.AfterRestore
 	}
 	frozen := &call{draft: d, client: c, Call: op.Call{
 		Started: time.Now(), Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
-		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, Clearance: o.clearance,
+		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, Clearance: o.clearance, AfterRestore: o.afterRestore,
 	}}
 	var err error
 	if frozen.account, err = c.account(d.provider); err != nil {
@@ -96,7 +96,7 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	}
 	p := frozen.account.provider
 	frozen.endpoint = p.Endpoint(frozen.Request)
-	if err := cmp.Or(d.err, o.check(p, c.durable)); err != nil {
+	if err := cmp.Or(d.err, o.check(frozen.endpoint, c.durable)); err != nil {
 		return frozen, err
 	}
 	if o.group != (Group{}) && d.stored == nil && (len(c.accounts) < 2 || frozen.account.ledger.OtherNamespace != "") {
@@ -219,6 +219,7 @@ func (s *sender) job(ctx context.Context) *send.Job {
 	if s.session != nil {
 		r, now := s.session.Record(), time.Now()
 		job.Watch, job.Request, job.Endpoint, job.APIKey, job.SendBy = s.session, r.Request(), r.Endpoint(), s.keys.keyFor(r), r.SendBy
+		job.Key = op.SentKey(r.Key, r.AfterRestore)
 		job.Expiry = op.Earlier(job.Expiry, now.Add(r.Expiry().Sub(now))) // on both clocks
 	}
 	job.Deadline = op.Earlier(s.Deadline, job.Expiry)

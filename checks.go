@@ -62,9 +62,6 @@ func (s CheckService) CreateBatch(ctx context.Context, params CheckBatchParams, 
 	return invoke[CheckBatch](ctx, s.client, withParams(op.CreateCheckBatch, params), opts)
 }
 
-// Request returns what Create would send, as for [Operations.Adopt].
-func (p CheckParams) Request() (Request, error) { return withParams(op.CreateCheck, p).public() }
-
 func (p CheckParams) appendJSON(buf []byte) ([]byte, error) {
 	o := body.Open(buf, p.Extra)
 	o.Text("subject", p.Subject)

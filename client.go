@@ -179,14 +179,6 @@ func (c *Client) Do(ctx context.Context, req Request, opts ...CallOption) (*Resp
 	return c.run(ctx, req.draft(), opts).plain()
 }
 
-// public is the reverse of Request.draft.
-func (d *draft) public() (Request, error) {
-	if d.err != nil {
-		return Request{}, newError(d.request, "", "", ErrInvalidRequest, credentials{}.clean(d.err))
-	}
-	return Request{Provider: d.provider, Method: d.request.Method, Path: d.request.Path, Body: d.request.Body}, nil
-}
-
 func (r Request) draft() *draft {
 	d := &draft{provider: r.Provider, request: op.Request{Method: strings.ToUpper(r.Method)}, vouched: r.HonoursKeys}
 	path, err := op.CanonicalPath(r.Path)

@@ -213,10 +213,13 @@ func (o Operations) Restored(ctx context.Context, note Note) error {
 	}))
 }
 
-// EndRestored says that a person has brought the store up to date with the providers.
-// It releases no operation.
-func (o Operations) EndRestored(ctx context.Context, note Note) error {
-	return o.setMark(ctx, op.StoreMark, op.RestoredMark, switching(op.ActionRestoreEnded, note))
+// EndRestored says that a person has brought the store up to date with what the providers
+// had run by asOf. That must be ten minutes after Restored, since a request that the store
+// lost may land until then; an earlier time gets [ErrSenderLive]. It releases no operation.
+func (o Operations) EndRestored(ctx context.Context, asOf time.Time, note Note) error {
+	return o.setMark(ctx, op.StoreMark, op.RestoredMark, func(mark op.Record, now time.Time) (op.Record, error) {
+		return mark.EndRestore(asOf, note.trimmed(), now)
+	})
 }
 
 // RestoredStatus says whether Restored is in force, and by whom.

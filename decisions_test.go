@@ -266,7 +266,8 @@ func TestRestored(t *testing.T) {
 		s.store.KeyStore = backup
 		require.NoError(t, s.desk().Restored(t.Context(), onCall))
 		_ = requireKind(t, s.recover()["k"].Err, payonce.ErrHeld)
-		require.NoError(t, s.desk().EndRestored(t.Context(), onCall))
+		time.Sleep(10 * time.Minute)
+		require.NoError(t, s.desk().EndRestored(t.Context(), time.Now(), onCall))
 		_ = requireKind(t, errOf(s.pay(key)), payonce.ErrHeld)
 		assert.Equal(t, 1, s.sim.Withdrawals())
 	})
@@ -286,7 +287,8 @@ func TestRestored(t *testing.T) {
 		s.sim.SetBalance("1")
 		assert.Equal(t, 2, requireKind(t, errOf(s.pay(key)), payonce.ErrRejected).Attempts, "on Aeses's own word")
 
-		require.NoError(t, s.desk().EndRestored(t.Context(), onCall))
+		time.Sleep(10 * time.Minute)
+		require.NoError(t, s.desk().EndRestored(t.Context(), time.Now(), onCall))
 		s.free("later")
 	})
 }

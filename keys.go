@@ -37,6 +37,7 @@ type callOptions struct {
 
 	clearance    op.Clearance
 	hasClearance bool
+	afterRestore time.Time
 }
 
 func applyOptions(opts []CallOption) (o callOptions) {
@@ -48,9 +49,9 @@ func applyOptions(opts []CallOption) (o callOptions) {
 	return o
 }
 
-func (o callOptions) check(p *op.Provider, durable bool) error {
+func (o callOptions) check(e *op.Endpoint, durable bool) error {
 	if o.hasKey {
-		if err := p.CheckKey(o.key); err != nil {
+		if err := e.Provider.CheckKey(op.SentKey(o.key, o.afterRestore)); err != nil {
 			return fmt.Errorf("the key (WithKey) %w", err)
 		}
 	}
@@ -65,6 +66,8 @@ func (o callOptions) check(p *op.Provider, durable bool) error {
 	switch {
 	case o.hasClearance && (o.group == Group{} || op.Leeri.CheckKey(o.clearance.NextCheck) != nil):
 		return errors.New("WithClearance needs WithGroup, and a valid Leeri key for the next check")
+	case !o.afterRestore.IsZero() && (o.group == Group{} || e != op.CreateCheck):
+		return errors.New("WithAfterRestore is only for a check, with WithGroup")
 	case o.group == (Group{}):
 		return nil
 	case !durable:
@@ -128,6 +131,13 @@ func WithClearance(nextCheck string, restoredAt time.Time) CallOption {
 	return func(o *callOptions) {
 		o.clearance, o.hasClearance = op.Clearance{NextCheck: nextCheck, RestoredAt: restoredAt.UTC()}, true
 	}
+}
+
+// WithAfterRestore says that a group's check follows the restore at t. If the call begins
+// the check, Leeri gets its key with t added, so that it cannot replay one that the restore
+// lost. Package payout gives it to each check.
+func WithAfterRestore(t time.Time) CallOption {
+	return func(o *callOptions) { o.afterRestore = t.UTC() }
 }
 
 // WithNote says that a person asked for the call. If the call may send, the note is

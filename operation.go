@@ -43,6 +43,8 @@ type Operation struct {
 	FirstSend, Updated time.Time
 	// SendBy is the time given to [WithSendBy], if any.
 	SendBy time.Time
+	// AfterRestore is the time given to [WithAfterRestore] by the call that began it, if any.
+	AfterRestore time.Time
 
 	// SenderLive is true while a call may still be sending it. Resolve waits for that.
 	SenderLive bool
@@ -189,6 +191,7 @@ func newOperation(r op.Record, m op.Marks) Operation {
 		FirstSend:      r.FirstSend,
 		Updated:        r.Updated,
 		SendBy:         r.SendBy,
+		AfterRestore:   r.AfterRestore,
 		SenderLive:     r.SenderLive(now),
 		QuietAt:        r.QuietAt(),
 		OldSenderUntil: r.OldWorkEnds(),

@@ -48,7 +48,11 @@ func (p WithdrawalParams) Validate() error {
 
 // Request returns what Create would send for these params, or Validate's error.
 func (p WithdrawalParams) Request() (Request, error) {
-	return withParams(op.CreateWithdrawal, p).public()
+	d := withParams(op.CreateWithdrawal, p)
+	if d.err != nil {
+		return Request{}, newError(d.request, "", "", ErrInvalidRequest, credentials{}.clean(d.err))
+	}
+	return Request{Provider: d.provider, Method: d.request.Method, Path: d.request.Path, Body: d.request.Body}, nil
 }
 
 func (p WithdrawalParams) appendJSON(buf []byte) ([]byte, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/payonce/payonce"
 	"github.com/payonce/payonce/console"
 	"github.com/payonce/payonce/payoncetest"
+	"github.com/payonce/payonce/payout"
 )
 
 var rowNames = regexp.MustCompile(`class="name"><a [^>]*>([^<]*)`)
@@ -187,7 +188,8 @@ func TestARestoreIsShownOnEveryPageAndCastsDoubt(t *testing.T) {
 			assert.Contains(s, p.text, "It may have gone out")
 		}
 
-		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
+		time.Sleep(10 * time.Minute)
+		require.NoError(s, s.client.Operations.EndRestored(s.Context(), time.Now(), note))
 		assert.NotContains(s, s.get("").text, "restored")
 		assert.Contains(s, s.search("freed").text, "It did not go out.")
 	})
@@ -246,5 +248,25 @@ func TestABadLinkSaysSo(t *testing.T) {
 		for _, query := range []string{"nope", "list&show=nope", "list&kind=nope", "list&age=nope", "list&began=nope", "orders&skip=-1", "group", "operation&step=nope&id=" + id} {
 			assert.Equal(s, http.StatusBadRequest, s.get("?page="+query).status, query)
 		}
+	})
+}
+
+func TestAReleaseThatLetsAPayoutGoSaysSo(t *testing.T) {
+	run(t, func(s *shop) {
+		ops := s.client.Operations
+		s.sim.Break("/v1/withdrawals", payoncetest.RequestLost)
+		require.Equal(s, payout.Pending, s.pay("2291"))
+		s.sim.Break("/v1/withdrawals", payoncetest.None)
+		require.NoError(s, ops.Restored(s.Context(), note))
+		time.Sleep(10 * time.Minute)
+		require.NoError(s, ops.EndRestored(s.Context(), time.Now(), note))
+		require.Equal(s, payout.Review, s.pay("2291"))
+
+		shown := s.search("payout:2291:withdrawal:1")
+		assert.Contains(s, shown.text, "a repeat of its call may still send it")
+		form := shown.click("Release")
+		assert.Contains(s, form.text, "may send it again at once")
+		form.submit("reason", "it was not paid under another key")
+		assert.Equal(s, payout.Paid, s.pay("2291"))
 	})
 }

@@ -118,6 +118,25 @@ func (s *shop) recover() {
 	require.NoError(s, s.client.Operations.Recover(s.Context(), func(context.Context, payonce.Recovered) error { return nil }))
 }
 
+// endRestore waits for as long as it must.
+func endRestore(t *testing.T, client *payonce.Client) {
+	t.Helper()
+	time.Sleep(15 * time.Minute) // with room for a clock that was ahead
+	require.NoError(t, client.Operations.EndRestored(t.Context(), time.Now(), note))
+}
+
+func (s *shop) endRestore() {
+	s.Helper()
+	endRestore(s.T, s.client)
+}
+
+// patient gives calls time to outlast a restore.
+func (s *shop) patient() {
+	cfg := s.sim.Config()
+	cfg.KeyStore, cfg.Retry.MaxElapsed = s.store, time.Hour
+	s.client, s.payer = newPayer(s.T, cfg, policy)
+}
+
 func (s *shop) prune() {
 	s.Helper()
 	_, err := s.client.Operations.Prune(s.Context(), 0)

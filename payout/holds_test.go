@@ -67,7 +67,7 @@ func TestRecoverSendsNoWithdrawalThatBeganAsARestoreWasDeclared(t *testing.T) {
 		require.Equal(s, payonce.StateOpen, s.record().Withdrawals[0].State)
 
 		time.Sleep(time.Hour)
-		require.NoError(s, ops.EndRestored(ctx, note))
+		s.endRestore()
 		s.recover()
 		assert.Zero(s, s.sim.Withdrawals())
 		s.pay(payout.Paid, 2, 1)

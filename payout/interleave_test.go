@@ -63,7 +63,8 @@ type world struct {
 	// held, or a person was told that a new check did not clear it.
 	held, blocked map[string]time.Time
 	// retried counts the calls of Retry, by order.
-	retried map[string]int
+	retried    map[string]int
+	restoredAt time.Time
 }
 
 var errCrashed = errors.New("the process is dead")
@@ -87,6 +88,7 @@ func (w *world) run() {
 	jumps := []time.Duration{time.Second, 4 * time.Minute, 11 * time.Minute, 58 * time.Minute, 25 * time.Hour, 49 * time.Hour}
 	dice := rand.New(rand.NewPCG(w.seed, 1<<32))
 	for day := range uint64(5) {
+		backup := copyOf(w.t, w.store)
 		var actors sync.WaitGroup
 		for actor := range uint64(4) {
 			actors.Go(func() {
@@ -97,6 +99,9 @@ func (w *world) run() {
 			})
 		}
 		actors.Wait()
+		if w.restores() && dice.IntN(2) == 0 {
+			w.restore(backup, dice)
+		}
 		time.Sleep(jumps[dice.IntN(len(jumps))])
 	}
 
@@ -110,6 +115,31 @@ func (w *world) run() {
 		calm.finish(id)
 		assert.Len(w.t, w.payouts(id), 1, "the payouts of %s", id)
 	}
+}
+
+// restores reports whether the store may go back to a backup. Such a world has no wrong
+// callers, since a lost order may be begun again with any details.
+func (w *world) restores() bool { return w.seed%5 < 2 }
+
+// restore follows the runbook.
+func (w *world) restore(backup *payoncetest.MemoryStore, dice *rand.Rand) {
+	time.Sleep(time.Hour)
+	w.store, w.restoredAt = backup, time.Now()
+	clear(w.held)
+	clear(w.blocked)
+	p := w.start(dice, 0)
+	defer p.kill()
+	ops := p.client.Operations
+	require.NoError(w.t, ops.Restored(p.ctx, note))
+	for _, id := range w.ids {
+		for _, paid := range w.payouts(id) {
+			require.NoError(w.t, p.payer.MarkPaid(p.ctx, orderOf(id, false), paid, note))
+		}
+	}
+	for op, err := range ops.All(p.ctx, payonce.Filter{Held: true}) {
+		require.NoError(w.t, errors.Join(err, ops.Release(p.ctx, op.RecordID, note)))
+	}
+	endRestore(w.t, p.client)
 }
 
 // payouts lists an order's withdrawals at the simulator, whatever their keys.
@@ -144,7 +174,7 @@ func (w *world) act(random *rand.Rand) {
 	p := w.start(rand.New(rand.NewPCG(random.Uint64(), 0)), 0.02)
 	defer p.kill()
 	id := w.ids[random.IntN(len(w.ids))]
-	o := orderOf(id, random.IntN(15) == 0)
+	o := orderOf(id, random.IntN(15) == 0 && !w.restores())
 
 	switch action := random.IntN(24); {
 	case action < 7:
@@ -206,7 +236,7 @@ func (w *world) checkSend(req *http.Request, d details) {
 	cleared := slices.ContainsFunc(w.sim.AllEffects(), func(e payoncetest.Effect) bool {
 		checked := detailsIn(e.Body)
 		return e.Path == checks && checked.Asset == d.Asset && checked.Address == d.Address &&
-			w.statuses[e.Key] == "clear" && now.Sub(e.Time) <= w.policy.MaxCheckAge
+			w.statuses[e.Key] == "clear" && now.Sub(e.Time) <= w.policy.MaxCheckAge && !e.Time.Before(w.restoredAt)
 	})
 	assert.True(w.t, cleared, "%s was sent with no fresh check that cleared %s", id, d.Address)
 
@@ -371,9 +401,15 @@ func (p *process) finish(id string) {
 	}
 	p.sim.SetCheckStatus(o.Address, "clear")
 	p.release(id)
-	p.settle(id, 0)
 	p.rescreen(o)
+	p.settle(id, 0)
 	res, err := p.retry(o)
+	// Aeses replays its failures under the keys that a restore has lost.
+	for lost := 0; err != nil && p.restores() && lost < p.retried[id] && lost < 20; lost++ {
+		time.Sleep(11 * time.Minute)
+		p.settle(id, 0)
+		res, err = p.retry(o)
+	}
 	require.NoError(p.t, err, "%s is left %s", id, res.State)
 	p.check(res, err)
 }

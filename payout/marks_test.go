@@ -21,6 +21,7 @@ func TestASenderThatOutlastsARestoreDoesNotPay(t *testing.T) {
 			withShop(t, func(s *shop) {
 				ctx, ops := s.Context(), s.client.Operations
 				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+				s.patient()
 				failOver := s.replica()
 				s.status("sanctioned")
 				_, err := s.payer.Rescreen(ctx, order, note)
@@ -29,13 +30,13 @@ func TestASenderThatOutlastsARestoreDoesNotPay(t *testing.T) {
 
 				switch when {
 				case "begun as it is declared":
-					s.sim.ScriptPath(withdrawals, payoncetest.RateLimited(60*time.Second))
+					s.sim.ScriptPath(withdrawals, payoncetest.RateLimited(20*time.Minute))
 					s.before("Swap", payonce.KindWithdrawal, func() { assert.NoError(s, ops.Restored(ctx, note)) })
 				case "admitted after it":
 					s.before("Get", "/group/", func() {
 						time.Sleep(time.Millisecond)
 						assert.NoError(s, ops.Restored(ctx, note))
-						time.Sleep(40 * time.Second)
+						time.Sleep(20 * time.Minute)
 					})
 				default:
 					require.NoError(s, ops.Restored(ctx, note))
@@ -59,10 +60,10 @@ func TestASenderThatOutlastsARestoreDoesNotPay(t *testing.T) {
 				require.NoError(s, err)
 				require.True(s, status.InForce)
 				require.Zero(s, s.sim.Withdrawals())
-				require.NoError(s, ops.EndRestored(ctx, note))
+				s.endRestore()
 				wg.Wait()
 				_, _ = s.payer.Pay(ctx, order)
-				assert.Zero(s, s.sim.Withdrawals(), "paid a sanctioned address after a restore, with no confirming check")
+				assert.Zero(s, s.sim.Withdrawals(), "paid a sanctioned address after a restore, with no new check")
 			})
 		})
 	}
@@ -96,6 +97,7 @@ func TestARestoreBetweenTheReadAndTheWithdrawalIsSeen(t *testing.T) {
 			withShop(t, func(s *shop) {
 				ctx, ops := s.Context(), s.client.Operations
 				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+				s.patient()
 				failOver := s.replica()
 				s.status("sanctioned")
 				_, err := s.payer.Rescreen(ctx, order, note)
@@ -103,7 +105,7 @@ func TestARestoreBetweenTheReadAndTheWithdrawalIsSeen(t *testing.T) {
 				failOver()
 				restore := func() {
 					require.NoError(s, ops.Restored(ctx, note))
-					require.NoError(s, ops.EndRestored(ctx, note))
+					s.endRestore()
 					time.Sleep(time.Millisecond)
 				}
 				if !stall {
@@ -123,7 +125,7 @@ func TestARestoreBetweenTheReadAndTheWithdrawalIsSeen(t *testing.T) {
 				}
 				_, _ = s.payer.Pay(ctx, order)
 				require.Nil(s, s.store.around)
-				assert.Zero(s, s.sim.Withdrawals(), "paid a sanctioned address after a restore, with no confirming check")
+				assert.Zero(s, s.sim.Withdrawals(), "paid a sanctioned address after a restore, with no new check")
 			})
 		})
 	}

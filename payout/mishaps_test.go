@@ -63,7 +63,7 @@ func TestAfterARestoreAReplayedCheckClearsNobody(t *testing.T) {
 		s.store.KeyStore = payoncetest.NewMemoryStore() // a backup from before the order
 		require.NoError(s, s.client.Operations.Restored(s.Context(), note))
 		time.Sleep(time.Hour) // the person finds, rightly, that nothing was paid
-		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
+		s.endRestore()
 		res, _ := s.payer.Pay(s.Context(), order)
 		assert.Zero(s, s.sim.Withdrawals(), "on a check that is 21 h old")
 		assert.Equal(s, payout.Blocked, res.State)
@@ -72,7 +72,7 @@ func TestAfterARestoreAReplayedCheckClearsNobody(t *testing.T) {
 		s.status("clear")
 		s.pay(payout.Blocked, 2, 0)
 		s.rescreen(payout.Pending)
-		s.pay(payout.Paid, 4, 1)
+		s.pay(payout.Paid, 3, 1)
 	})
 }
 

@@ -83,10 +83,6 @@ func (o Order) freeze() (frozen, error) {
 	}, nil
 }
 
-func (f frozen) check() payonce.CheckParams {
-	return payonce.CheckParams{Subject: "address", Asset: f.Asset, Address: f.Address}
-}
-
 // termsOf digests a withdrawal's body, with its fields sorted and its amount by
 // value. The digest is stored, so it must never change.
 func termsOf(body []byte, amount payonce.Amount) (string, error) {

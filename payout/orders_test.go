@@ -101,9 +101,9 @@ func TestAfterARestoreOnlyAPaidOrderIsKnown(t *testing.T) {
 
 		res, err := s.payer.Pay(s.Context(), withID("another"))
 		s.expect(res, err, payout.Review, 1, 1)
-		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
+		s.endRestore()
 		res, err = s.payer.Pay(s.Context(), withID("another"))
-		s.expect(res, err, payout.Paid, 3, 2) // its check is confirmed by another
+		s.expect(res, err, payout.Paid, 2, 2)
 	})
 }
 

@@ -14,8 +14,6 @@ import (
 const (
 	// viewLifetime is how long what was read may be acted on without a new read.
 	viewLifetime = time.Second
-	// storePatience bounds a write that must be made though the caller has left.
-	storePatience = 10 * time.Second
 	// maxSteps ends a call that rivals keep overtaking.
 	maxSteps = 10
 	// latestTry stands for whichever try is found to be the latest.
@@ -96,8 +94,6 @@ type run struct {
 	view   view
 	readAt time.Time
 	sent   map[call]error // the calls that it has made, each at most once
-	// confirmedFor is the time of the restore after which it has confirmed the check.
-	confirmedFor time.Time
 }
 
 // verdict is how one read found an order to stand, and on which check.
@@ -120,14 +116,6 @@ func (r *run) advance(ctx context.Context) step {
 			return r.policy.afterCall(s.kind, failure)
 		case s.kind == "" && found == before:
 			return r.stopOverruled(ctx, s)
-		case s.kind == payonce.KindWithdrawal && r.view.mayBeStale(last(r.view.checks)) && !r.confirmedFor.Equal(r.view.restoredAt):
-			cleared, err := r.confirm(ctx)
-			if err != nil {
-				return r.policy.afterCall(payonce.KindCheck, err)
-			}
-			if cleared {
-				r.confirmedFor = r.view.restoredAt
-			}
 		case s.kind != "":
 			failure = r.send(ctx, s.call)
 			r.sent[s.call] = failure
@@ -170,7 +158,7 @@ func (p *Payer) look(ctx context.Context, id string, withHold bool) (view, error
 func (r *run) send(ctx context.Context, s call) error {
 	if s.kind == payonce.KindCheck {
 		began := time.Now()
-		check, err := r.screen(ctx, r.order, key(r.order.ID, s.kind, s.n))
+		check, err := r.screen(ctx, r.order, r.view, s.n)
 		if err != nil {
 			return err
 		}
@@ -191,37 +179,24 @@ func (r *run) send(ctx context.Context, s call) error {
 	return err
 }
 
-// confirm checks the address once more after a restore has cast doubt on its check, under
-// a key that Leeri cannot have seen. If that does not clear it, it is entered as the
-// order's latest check, which blocks the order and ends every clearance.
-func (r *run) confirm(ctx context.Context) (cleared bool, _ error) {
-	check, err := r.screen(ctx, r.order, prefix+payonce.NewKey())
-	if err != nil || r.policy.clears(check) {
-		return err == nil, err
-	}
-	request, err := r.order.check().Request()
-	if err != nil {
-		return false, err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storePatience)
-	defer cancel()
-	answer := answerOf(check)
-	ran := payonce.Ran(answer.ID).With(payonce.Note{By: "payout", Reason: fmt.Sprintf("after a restore, its status was %.100q", answer.Status)})
-	for n := len(r.view.checks) + 1; ; n++ {
-		err := r.client.Operations.Adopt(ctx, request, ran,
-			payonce.WithKey(key(r.order.ID, payonce.KindCheck, n)), payonce.WithGroup(r.order.group))
-		if !errors.Is(err, payonce.ErrAlreadySettled) && !errors.Is(err, payonce.ErrSenderLive) {
-			return false, err
-		}
-	}
-}
-
-func (p *Payer) screen(ctx context.Context, f frozen, key string, opts ...payonce.CallOption) (payonce.Operation, error) {
-	check, err := p.client.Checks.Create(ctx, f.check(), append(opts, payonce.WithKey(key), payonce.WithGroup(f.group))...)
+// screen makes an order's nth check.
+func (p *Payer) screen(ctx context.Context, f frozen, v view, n int, opts ...payonce.CallOption) (payonce.Operation, error) {
+	checkKey := key(f.ID, payonce.KindCheck, n)
+	check, err := p.client.Checks.Create(ctx,
+		payonce.CheckParams{Subject: "address", Asset: f.Asset, Address: f.Address},
+		append(opts, payonce.WithKey(checkKey), payonce.WithGroup(f.group), payonce.WithAfterRestore(v.restoredAt))...)
 	if err != nil {
 		return payonce.Operation{}, err
 	}
-	return f.succeeded(&check.Response), nil
+	if v.restoredAt.IsZero() {
+		return f.succeeded(&check.Response), nil
+	}
+	// Only its record says whether it was begun after the restore.
+	stored, err := p.client.Operations.Lookup(ctx, payonce.KindCheck, checkKey)
+	if err != nil {
+		return payonce.Operation{}, err
+	}
+	return *stored, nil
 }
 
 // succeeded stands in for the record of a call that has just succeeded, which

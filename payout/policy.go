@@ -36,8 +36,8 @@ func (p Policy) withDefaults() (Policy, error) {
 		return p, errors.New("Policy.MaxCheckAge, RecheckAfter and MaxPendingChecks cannot be negative")
 	}
 	p.Cleared = slices.Clone(p.Cleared)
-	for i, status := range p.Cleared {
-		if p.Cleared[i] = payonce.Trim(status); p.Cleared[i] == "" || isPending(status) {
+	for _, status := range p.Cleared {
+		if payonce.Trim(status) == "" || isPending(status) {
 			return p, fmt.Errorf("Policy.Cleared cannot list %q: a blank or pending status clears nothing", status)
 		}
 	}
@@ -49,9 +49,12 @@ func (p Policy) withDefaults() (Policy, error) {
 
 func isPending(status string) bool { return strings.EqualFold(payonce.Trim(status), "pending") }
 
-func (p Policy) clears(check payonce.Operation) bool {
-	return slices.Contains(p.Cleared, answerOf(check).Status)
+// Clears reports whether a check's status is one that allows a payout.
+func (p Policy) Clears(status string) bool {
+	return slices.ContainsFunc(p.Cleared, func(listed string) bool { return payonce.Trim(listed) == status })
 }
+
+func (p Policy) clears(check payonce.Operation) bool { return p.Clears(answerOf(check).Status) }
 
 func (p Policy) expiry(check payonce.Operation) time.Time { return check.FirstSend.Add(p.MaxCheckAge) }
 

@@ -46,6 +46,6 @@ func (p *Payer) rescreen(ctx context.Context, f frozen, note payonce.Note) error
 	if last(v.checks).State == payonce.StateNotExecuted {
 		n-- // that check was never made, and its key is free
 	}
-	_, err = p.screen(ctx, f, key(f.ID, payonce.KindCheck, n), payonce.WithNote(note))
+	_, err = p.screen(ctx, f, v, n, payonce.WithNote(note))
 	return err
 }

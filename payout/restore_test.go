@@ -22,11 +22,10 @@ type transportOf func(*http.Request) (*http.Response, error)
 
 func (f transportOf) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// replica copies the store as it stands. Calling the result fails over to that copy.
-func (s *shop) replica() (failOver func()) {
-	ctx, copied := s.Context(), payoncetest.NewMemoryStore()
-	rows, err := s.store.List(ctx, payonce.Query{Before: "~", Limit: 1000})
-	require.NoError(s, err)
+func copyOf(t *testing.T, store payonce.KeyStore) *payoncetest.MemoryStore {
+	ctx, copied := t.Context(), payoncetest.NewMemoryStore()
+	rows, err := store.List(ctx, payonce.Query{Before: "~", Limit: 1000})
+	require.NoError(t, err)
 	for _, r := range rows {
 		last := r.Version
 		r.Version = 1
@@ -35,6 +34,12 @@ func (s *shop) replica() (failOver func()) {
 			_, _ = copied.Swap(ctx, r)
 		}
 	}
+	return copied
+}
+
+// replica copies the store as it stands. Calling the result fails over to that copy.
+func (s *shop) replica() (failOver func()) {
+	copied := copyOf(s.T, s.store)
 	return func() {
 		synctest.Wait()
 		s.store.KeyStore = copied
@@ -53,7 +58,7 @@ func TestRecoverSendsNoWithdrawalThatARestoreFoundOpen(t *testing.T) {
 		require.NoError(s, ops.Restored(ctx, note))
 		time.Sleep(time.Hour) // the person finds, rightly, that nothing was paid
 		require.NoError(s, ops.Release(ctx, s.record().Withdrawals[0].RecordID, note))
-		require.NoError(s, ops.EndRestored(ctx, note))
+		s.endRestore()
 		s.recover()
 		assert.Zero(s, s.sim.Withdrawals(), "the latest check said sanctioned")
 	})
@@ -64,7 +69,7 @@ func TestAKeyThatASenderPutsBackDoesNotPayBesideAnEarlierOne(t *testing.T) {
 		ctx, ops := s.Context(), s.client.Operations
 		first, second := s.strayBehindAnOpenKey()
 		require.NoError(s, ops.Release(ctx, first, note))
-		require.NoError(s, ops.EndRestored(ctx, note))
+		s.endRestore()
 		s.recover()
 		s.pay(payout.Review, 2, 0)
 
@@ -75,17 +80,17 @@ func TestAKeyThatASenderPutsBackDoesNotPayBesideAnEarlierOne(t *testing.T) {
 		}
 		s.payThrough(withdrawals, payoncetest.AnswerLost, 3, 1)
 		assert.NotEqual(s, explain.NotRun, verdict())
-		s.pay(payout.Paid, 4, 1)
+		s.pay(payout.Paid, 3, 1)
 		assert.Equal(s, explain.Ran, verdict())
 	})
 }
 
-func TestARestoreDuringAConfirmingCheckStopsThePayout(t *testing.T) {
+func TestARestoreDuringACheckStopsThePayout(t *testing.T) {
 	withShop(t, func(s *shop) {
 		ctx, ops := s.Context(), s.client.Operations
 		s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
 		require.NoError(s, ops.Restored(ctx, note))
-		require.NoError(s, ops.EndRestored(ctx, note))
+		s.endRestore()
 		s.sim.ScriptPath(checks, payoncetest.Slow(20*time.Second))
 		var wg sync.WaitGroup
 		wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
@@ -96,19 +101,19 @@ func TestARestoreDuringAConfirmingCheckStopsThePayout(t *testing.T) {
 	})
 }
 
-func TestAConfirmingCheckStopsTheOrderThoughTheCallerLeaves(t *testing.T) {
+func TestACheckAfterARestoreStopsTheOrderThoughTheCallerLeaves(t *testing.T) {
 	withShop(t, func(s *shop) {
 		ctx, ops := s.Context(), s.client.Operations
 		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
 		require.NoError(s, ops.Restored(ctx, note))
 		require.NoError(s, ops.Release(ctx, s.record().Withdrawals[0].RecordID, note))
-		require.NoError(s, ops.EndRestored(ctx, note))
+		s.endRestore()
 		s.status("sanctioned")
 		short, cancel := context.WithCancel(ctx)
 		defer cancel()
 		s.before("Swap", "leeri", cancel) // the context ends as the answer is recorded
 		_, _ = s.payer.Pay(short, order)
-		require.Len(s, s.sim.AllEffects(), 2, "the confirming check ran")
+		require.Len(s, s.sim.AllEffects(), 2, "the new check ran")
 		s.status("clear")
 		s.pay(payout.Review, 2, 0)
 		s.recover()
@@ -116,13 +121,13 @@ func TestAConfirmingCheckStopsTheOrderThoughTheCallerLeaves(t *testing.T) {
 	})
 }
 
-// slowPayer gets each withdrawal's answer 20 s late.
-func (s *shop) slowPayer() *payout.Payer {
+// slowPayer gets each answer from path 20 s late.
+func (s *shop) slowPayer(path string) *payout.Payer {
 	cfg := s.sim.Config()
 	cfg.KeyStore = s.store
 	cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
 		resp, err := s.sim.RoundTrip(r)
-		if r.URL.Path == withdrawals {
+		if r.URL.Path == path {
 			time.Sleep(20 * time.Second)
 		}
 		return resp, err
@@ -139,7 +144,7 @@ func TestASuccessBehindAnOpenKeyPaysTheOrder(t *testing.T) {
 		time.Sleep(time.Hour)
 		failOver := s.replica()
 		require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now()).With(note)))
-		slow := s.slowPayer()
+		slow := s.slowPayer(withdrawals)
 		var wg sync.WaitGroup
 		wg.Go(func() { _, err := slow.Retry(ctx, order); assert.NoError(s, err) })
 		time.Sleep(5 * time.Second)
@@ -151,7 +156,7 @@ func TestASuccessBehindAnOpenKeyPaysTheOrder(t *testing.T) {
 		require.Equal(s, 1, s.sim.Withdrawals())
 		require.Equal(s, payonce.StateSucceeded, s.record().Withdrawals[1].State)
 		require.NoError(s, ops.Release(ctx, first, note))
-		require.NoError(s, ops.EndRestored(ctx, note))
+		s.endRestore()
 		_, _ = s.payer.Pay(ctx, order)
 		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice")
 	})
@@ -165,7 +170,7 @@ func TestASuccessBehindALostKeyPaysTheOrder(t *testing.T) {
 		s.sim.SetBalance("0")
 		s.pay(payout.Rejected, 1, 0)
 		s.sim.SetBalance("1000")
-		slow := s.slowPayer()
+		slow := s.slowPayer(withdrawals)
 		var wg sync.WaitGroup
 		wg.Go(func() { _, err := slow.Retry(ctx, order); assert.NoError(s, err) })
 		time.Sleep(5 * time.Second)
@@ -177,7 +182,7 @@ func TestASuccessBehindALostKeyPaysTheOrder(t *testing.T) {
 		require.NoError(s, err)
 		require.Equal(s, payonce.StateSucceeded, stored.State)
 		time.Sleep(25 * time.Hour)
-		require.NoError(s, ops.EndRestored(ctx, note))
+		s.endRestore()
 		_, _ = s.payer.Pay(ctx, order)
 		assert.Equal(s, 1, s.sim.Withdrawals(), "paid twice")
 	})
@@ -211,42 +216,45 @@ func (s *shop) strayBehindAnOpenKey() (first, second string) {
 	return first, s.record().Withdrawals[1].RecordID
 }
 
-func (s *shop) holdConfirmingCheck() {
-	ctx, ops := s.Context(), s.client.Operations
-	found := 0
-	for op, err := range ops.All(ctx, payonce.Filter{}) {
-		require.NoError(s, err)
-		if op.Kind == payonce.KindCheck && op.State == payonce.StateOpen {
-			require.Equal(s, "payout:order-1", op.Group.Name)
-			require.NoError(s, ops.Hold(ctx, op.RecordID, note))
-			found++
-		}
-	}
-	require.Equal(s, 1, found)
-}
-
-func TestAHoldOnAConfirmingCheckStopsTheOrder(t *testing.T) {
-	for _, when := range []string{"under way", "left open"} {
-		t.Run(when, func(t *testing.T) {
+func TestAfterARestoreLeeriReplaysNoLostCheck(t *testing.T) {
+	for name, fault := range map[string]payoncetest.Fault{"answered": payoncetest.None, "left to Recover": payoncetest.AnswerLost} {
+		t.Run(name, func(t *testing.T) {
 			withShop(t, func(s *shop) {
-				ctx, ops := s.Context(), s.client.Operations
-				require.NoError(s, ops.Restored(ctx, note))
-				require.NoError(s, ops.EndRestored(ctx, note))
-				s.payThrough(withdrawals, payoncetest.Refused, 2, 0)
-				if when == "left open" {
-					s.payThrough(checks, payoncetest.RequestLost, 2, 0)
-					s.holdConfirmingCheck()
-					_, _ = s.payer.Pay(ctx, order)
-				} else {
-					s.sim.ScriptPath(checks, payoncetest.Slow(20*time.Second))
-					var wg sync.WaitGroup
-					wg.Go(func() { _, _ = s.payer.Pay(ctx, order) })
-					time.Sleep(5 * time.Second)
-					s.holdConfirmingCheck()
-					wg.Wait()
-				}
-				assert.Zero(s, s.sim.Withdrawals(), "paid while one of the order's operations is held")
+				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+				restore := s.replica()
+				s.rescreen(payout.Pending)
+				s.status("sanctioned")
+				s.rescreen(payout.Blocked)
+				restore()
+				require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+				s.endRestore()
+
+				s.sim.Break(checks, fault)
+				_, _ = s.payer.Pay(s.Context(), order)
+				s.sim.Break(checks, payoncetest.None)
+				s.recover()
+				s.pay(payout.Blocked, 4, 0)
 			})
 		})
 	}
+}
+
+func TestALostChecksAnswerIsNotTakenForThatOfItsSuccessor(t *testing.T) {
+	withShop(t, func(s *shop) {
+		failOver := s.replica()
+		slow := s.slowPayer(checks)
+		var wg sync.WaitGroup
+		wg.Go(func() { _, _ = slow.Pay(s.Context(), order) }) // Leeri says clear
+		time.Sleep(5 * time.Second)
+		failOver()
+		require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+		s.status("sanctioned")
+		s.sim.Break(checks, payoncetest.RequestLost)
+		_, err := s.payer.Rescreen(s.Context(), order, note)
+		require.Error(s, err)
+		s.sim.Break(checks, payoncetest.None)
+		wg.Wait()
+		s.endRestore()
+		s.pay(payout.Blocked, 2, 0)
+	})
 }

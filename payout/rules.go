@@ -42,7 +42,7 @@ func review(err error) step { return step{state: Review, err: err} }
 
 var (
 	errUnfinished = errors.New("payout: the order is not finished")
-	errSlowCheck  = errors.New("payout: the check was older than Policy.MaxCheckAge when it was answered")
+	errSlowCheck  = errors.New("payout: when the check was answered it was older than Policy.MaxCheckAge, or than a restore")
 	errOrderHeld  = fmt.Errorf("payout: the order is held until a person releases it: %w", payonce.ErrHeld)
 	errRestored   = fmt.Errorf("payout: the KeyStore was restored, and may have lost this order's payout: %w", payonce.ErrNeedsReview)
 )
@@ -111,7 +111,7 @@ func (p Policy) nextCheck(v view, in intent, now time.Time) step {
 		// A key is closed after a person's enquiry, which is reason to look again.
 		outdated := in.ownCheck != n && !check.FirstSend.After(closedAt(last(v.withdrawals)))
 		switch {
-		case !outdated && p.fresh(check, now):
+		case !outdated && !v.predatesRestore(check) && p.fresh(check, now):
 			return step{call: call{payonce.KindWithdrawal, v.nextWithdrawal()}}
 		case in.ownCheck == n:
 			return p.afterFailure(errSlowCheck)
@@ -121,9 +121,6 @@ func (p Policy) nextCheck(v view, in intent, now time.Time) step {
 
 	answer := answerOf(check)
 	err := fmt.Errorf("%w: check %q is %q", ErrNotCleared, answer.ID, answer.Status)
-	if i := slices.IndexFunc(check.History.Decisions, is(payonce.ActionRan)); i >= 0 {
-		err = fmt.Errorf("%w: check %q was recorded without its answer: %q", ErrNotCleared, answer.ID, check.History.Decisions[i].Reason)
-	}
 	wait := check.FirstSend.Add(p.RecheckAfter).Sub(now)
 	switch pending := pendingInARow(v.checks); {
 	case pending == 0:
@@ -139,14 +136,14 @@ func (p Policy) nextCheck(v view, in intent, now time.Time) step {
 }
 
 // nextUnsettled is for an order whose withdrawal may have run, given what its
-// checks call for. It can only be finished under the check that allowed it.
+// checks call for. Only a restore, or a person, gives it a new check.
 func (p Policy) nextUnsettled(v view, s step, now time.Time) step {
 	withdrawal := last(v.withdrawals)
 	var why error
 	switch {
 	case withdrawal.State == payonce.StateParked:
 		return review(withdrawal.Err)
-	case !now.Before(withdrawal.SendBy), s.kind == payonce.KindCheck && s.n > len(v.checks):
+	case !now.Before(withdrawal.SendBy), s.kind == payonce.KindCheck && s.n > len(v.checks) && !v.predatesRestore(last(v.checks)):
 		why = ErrCheckTooOld
 	case s.kind == "":
 		why = s.err
@@ -163,11 +160,9 @@ func (p Policy) overruled(v view, now time.Time) bool {
 	return sendable(last(v.withdrawals), now) && check.State == payonce.StateSucceeded && (!p.clears(check) || !p.fresh(check, now))
 }
 
-// mayBeStale reports whether a restore casts doubt on a check. The store may have lost a
-// later one. Or it lost this one, and what it has is Leeri's replay of an older answer.
-func (v view) mayBeStale(check payonce.Operation) bool {
-	const leeriRemembers = 25 * time.Hour // with a margin for clocks
-	return !v.restoredAt.IsZero() && check.FirstSend.Before(v.restoredAt.Add(leeriRemembers))
+// predatesRestore reports whether the store may have lost a check that came after this one.
+func (v view) predatesRestore(check payonce.Operation) bool {
+	return !check.AfterRestore.Equal(v.restoredAt)
 }
 
 func sendable(withdrawal payonce.Operation, now time.Time) bool {

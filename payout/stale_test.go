@@ -29,25 +29,26 @@ func (s *shop) slowStatus(n int, meanwhile func()) {
 }
 
 // Two restores are told apart whatever the clocks say, and though the second lost the first's mark.
-func TestASecondRestoreEndsAConfirmedClearance(t *testing.T) {
+func TestASecondRestoreEndsAClearance(t *testing.T) {
 	for _, ahead := range []time.Duration{0, 5 * time.Minute} {
 		for _, losesMark := range []bool{false, true} {
 			t.Run(fmt.Sprint(ahead, losesMark), func(t *testing.T) {
 				store := payoncetest.NewMemoryStore()
 				synctest.Test(t, func(t *testing.T) { // a machine whose clock may be ahead
-					time.Sleep(ahead)
+					time.Sleep(time.Hour + ahead)
 					cfg := payoncetest.NewSimulator().Config()
 					cfg.KeyStore = store
 					c, _ := newPayer(t, cfg, policy)
 					require.NoError(t, c.Operations.Restored(t.Context(), note))
-					require.NoError(t, c.Operations.EndRestored(t.Context(), note))
+					endRestore(t, c)
 				})
 				withShop(t, func(s *shop) {
 					ctx, ops := s.Context(), s.client.Operations
+					s.patient()
 					failOver := s.replica()
 					s.store.KeyStore = store
-					time.Sleep(time.Minute)
-					s.slowStatus(2, func() { // after the check and its confirmation
+					time.Sleep(time.Hour + time.Minute)
+					s.slowStatus(1, func() { // after the check
 						if !losesMark {
 							failOver = s.replica()
 						}
@@ -55,12 +56,11 @@ func TestASecondRestoreEndsAConfirmedClearance(t *testing.T) {
 						s.rescreen(payout.Blocked)
 						failOver()
 						require.NoError(s, ops.Restored(ctx, note))
-						time.Sleep(6 * time.Second)
-						require.NoError(s, ops.EndRestored(ctx, note))
+						s.endRestore()
 					})
 					res, _ := s.payer.Pay(ctx, order)
 					require.Nil(s, s.store.around)
-					assert.Zero(s, s.sim.Withdrawals(), "paid across a restore with no confirming check: %v", res.State)
+					assert.Zero(s, s.sim.Withdrawals(), "paid across a restore with no new check: %v", res.State)
 				})
 			})
 		}
@@ -153,17 +153,5 @@ func TestOnlyANewClearanceLetsAnOpenWithdrawalGoOn(t *testing.T) {
 		s.payThrough(withdrawals, payoncetest.RequestLost, 3, 0)
 		s.recover()
 		assert.Equal(s, 1, s.sim.Withdrawals())
-	})
-}
-
-func TestAConfirmationThatFailsStopsARivalThatHadItsOwn(t *testing.T) {
-	withShop(t, func(s *shop) {
-		require.NoError(s, s.client.Operations.Restored(s.Context(), note))
-		require.NoError(s, s.client.Operations.EndRestored(s.Context(), note))
-		s.before("Insert", payonce.KindWithdrawal, func() {
-			s.status("sanctioned")
-			s.pay(payout.Blocked, 3, 0)
-		})
-		s.pay(payout.Blocked, 3, 0)
 	})
 }

@@ -60,7 +60,7 @@ rule crowd/aeses "the crowd is not counted" "$denial" \
 rule doubts/aeses "a sign-off counts twice" "$denial" \
 	signoff.go 'if !r.honours(t) {' 'if !r.Undecided() {'
 rule expiry/aeses "a success does not settle a parked record" "a success is lost" \
-	signoff.go 'r.State == StateSucceeded || !r.holds' 'r.State != StateOpen || !r.holds'
+	signoff.go 'r.State == StateSucceeded || !r.isFor' 'r.State != StateOpen || !r.isFor'
 rule restore/aeses "a restored store is trusted" "$denial" \
 	signoff.go '!m.Restored || r.Generated' 'true'
 rule old_backup/aeses "a restored store knows how old a refusal is" "$denial" \
@@ -84,7 +84,7 @@ rule holds/aeses "a later call's send-by time is ignored" "past the send-by" \
 rule rivals/aeses "NotRun is weighed at the time of recording" "$denial" \
 	decide.go 'r.mayRunAfter(Earlier(res.AsOf, now))' 'r.mayRunAfter(now)'
 rule restore/aeses "NotRun may predate a restore" "$denial" \
-	decide.go '.Before(res.RestoredAt.Add(Grace))' '.IsZero()'
+	decide.go 't.Before(restoredAt.Add(Grace))' 'false'
 rule reuse/aeses "reusing a key drops its decisions" "a decision is dropped" \
 	admit.go 'Decisions:     r.Decisions,' ''
 rule holds/aeses "a decision is appended in place" "wrote into its receiver" \
@@ -102,6 +102,8 @@ mutant ./payout TestANewCheckStops "a newer check ends no clearance" "paid thoug
 	internal/op/clearance.go 'm.CheckBegun == c.NextCheck || ' ''
 mutant ./payout TestASecondRestore "a restore ends no clearance" "paid across a restore" \
 	internal/op/clearance.go ' || !m.RestoredAt.Equal(c.RestoredAt)' ''
+mutant ./payout TestAfterARestore "Leeri may replay a check that a restore lost" "21 h old" \
+	internal/op/clearance.go 'if afterRestore.IsZero() {' 'if true {'
 mutant ./payout TestASandboxCheck "any check clears a live order" "real money was paid" \
 	internal/ledger/ledger.go 'if r.ScreensOrder() &&' 'if false &&'
 mutant . TestInterleavings "a recovered outcome is not kept for the handler" "never heard" \

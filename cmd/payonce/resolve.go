@@ -70,15 +70,24 @@ func (f finding) resolution(now time.Time) (_ payonce.Resolution, consequence st
 	case !f.notRun:
 		return payonce.Ran(f.ranAs), fmt.Sprintf("This records for good that it RAN, as %q. Its key is never sent again.", f.ranAs), nil
 	}
-	askedAt, err := parseMoment(f.askedAt, now)
-	switch {
-	case err != nil:
-		return payonce.Resolution{}, "", fmt.Errorf("--not-run needs --asked-at, the time at which you asked the provider: %w", err)
-	case askedAt.After(now):
-		return payonce.Resolution{}, "", fmt.Errorf("--asked-at is in the future: it is now %s", explain.Time(now))
+	askedAt, err := parseAskedAt("--not-run", f.askedAt, now)
+	if err != nil {
+		return payonce.Resolution{}, "", err
 	}
 	return payonce.NotRun(askedAt), fmt.Sprintf("This records for good that it had NOT RUN by %s. Its key is never sent again, "+
 		"and your program may then make the call under a new one.", explain.Time(askedAt)), nil
+}
+
+// parseAskedAt reads the --asked-at that a flag needs.
+func parseAskedAt(flag, text string, now time.Time) (time.Time, error) {
+	askedAt, err := parseMoment(text, now)
+	switch {
+	case err != nil:
+		return askedAt, fmt.Errorf("%s needs --asked-at, the time at which you asked the provider: %w", flag, err)
+	case askedAt.After(now):
+		return askedAt, fmt.Errorf("--asked-at is in the future: it is now %s", explain.Time(now))
+	}
+	return askedAt, nil
 }
 
 func (a *app) resolve(ctx context.Context, t target, d decision, f finding, details orderFlags) error {

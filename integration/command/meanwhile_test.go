@@ -41,7 +41,7 @@ func TestADecisionMadeDuringTheQuestionIsNotUndone(t *testing.T) {
 		"release --order": {[]string{"hold", "--order", "o"}, []string{"release", "--order", "o"}},
 		"resolve":         {[]string{"hold", "k"}, []string{"resolve", "k", "--not-run", "--asked-at", "1m ago"}},
 		"resolve --order": {[]string{"hold", "--order", "o"}, []string{"resolve", "--order", "o", "--ran", "wd_9"}},
-		"restored --end":  {[]string{"restored"}, []string{"restored", "--end"}},
+		"restored --end":  {[]string{"restored"}, []string{"restored", "--end", "--asked-at", "1m ago"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := sqliteShop(t)
@@ -54,9 +54,20 @@ func TestADecisionMadeDuringTheQuestionIsNotUndone(t *testing.T) {
 
 			stop("first cause")
 			assert.Contains(t, s.answerAfter(func() { stop("second cause") }, 1, end...), "someone changed this")
+			s.anHourLater()
 			assert.Regexp(t, `(?s)first cause.*second cause.*Go ahead`, s.answerAfter(func() {}, 0, end...))
 		})
 	}
+}
+
+func TestRescreenCallsNoOrderClearedWithoutItsStatus(t *testing.T) {
+	s := sqliteShop(t)
+	s.sim.SetCheckStatus("0xabc", "sanctioned")
+	require.Equal(t, payout.Blocked, s.pay("2291").State)
+	_, err := s.db.DB.Exec(`CREATE TRIGGER down BEFORE UPDATE ON payonce_operations BEGIN SELECT RAISE(ABORT, 'disk full'); END`)
+	require.NoError(t, err)
+	said := s.sender.decide(2, "rescreen", "--order", "2291", "--chain", "ethereum", "--amount", "125.50", "--extra", "memo=77", "--cleared", "clear")
+	assert.NotContains(t, said.out, "next run pays")
 }
 
 func (s *shop) writeOrders(rows string) {

@@ -209,7 +209,10 @@ func TestRestoreABackup(t *testing.T) {
 		s.decide(0, "resolve", "--order", "lost", "--ran", lost,
 			"--asset", "USDT", "--chain", "ethereum", "--amount", "125.50", "--address", "0xabc", "--extra", "memo=77")
 		s.decide(0, "resolve", "--order", "parked", "--ran", "wd_1")
-		s.decide(0, "restored", "--end")
+		assert.Contains(t, s.decide(1, "restored", "--end").err, "--asked-at")
+		assert.Contains(t, s.decide(1, "restored", "--end", "--asked-at", "1s ago").err, "wait ten minutes")
+		s.anHourLater()
+		s.decide(0, "restored", "--end", "--asked-at", "5m ago")
 		assert.Equal(t, []string{"open"}, s.listed("--held"))
 
 		for _, id := range []string{"lost", "parked", "new"} {

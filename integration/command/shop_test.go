@@ -186,6 +186,25 @@ func (s *shop) anHourAgo(calls func()) {
 	s.use(store)
 }
 
+// anHourLater ages every record that is stored.
+func (s *shop) anHourLater() {
+	ctx, past, store := s.t.Context(), payoncetest.NewMemoryStore(), sqlstore.New(s.db.DB, s.db.Dialect)
+	records, err := store.List(ctx, payonce.Query{Before: "~", Limit: 1000})
+	require.NoError(s.t, err)
+	for _, r := range records {
+		r.Version = 1
+		_, err := past.Insert(ctx, r)
+		require.NoError(s.t, err)
+	}
+	require.NoError(s.t, past.Backdate(time.Hour))
+	for _, r := range records {
+		aged, _, _ := past.Get(ctx, r.ID)
+		aged.Version = r.Version + 1
+		_, err := store.Swap(ctx, aged)
+		require.NoError(s.t, err)
+	}
+}
+
 // What a withdrawal meets, named for how it then stands.
 var (
 	parkedAndRan    = []payoncetest.Fault{payoncetest.StoredErrorAfter}

@@ -23,8 +23,10 @@ type Call struct {
 	Request   Request
 	Vouched   bool
 	Group     Group
-	Clearance Clearance
 	Asked     Note // who asked for the call, if a person did
+
+	Clearance    Clearance // of an order's withdrawal
+	AfterRestore time.Time // of an order's check
 
 	Sender   uint64 // tells this call from every other
 	Started  time.Time
@@ -44,8 +46,9 @@ type Ticket struct {
 	Sender    uint64
 	InCrowd   bool
 	// FirstSend tells this use of the key from a later one.
-	FirstSend time.Time
-	Clearance Clearance
+	FirstSend    time.Time
+	Clearance    Clearance
+	AfterRestore time.Time
 }
 
 // Admission is a ticket, or else the outcome to give without sending.
@@ -182,6 +185,7 @@ func (r Record) begun(c Call, now time.Time) Record {
 		FirstSend:     now.UTC(),
 		FirstEverSend: Earlier(r.FirstEverSend, r.FirstSend),
 		SendBy:        c.SendBy.UTC(),
+		AfterRestore:  c.AfterRestore,
 		Attempts:      r.Attempts,
 		Decisions:     r.Decisions,
 	}
@@ -194,7 +198,8 @@ func (r Record) begun(c Call, now time.Time) Record {
 func (r Record) admission(c Call, inCrowd bool) Admission {
 	return Admission{Admitted: true, Ticket: Ticket{
 		ForOthers: c.Origin == ByRecover || c.Origin == ByResume && c.Asked != (Note{}),
-		Request:   r.Request(), Sender: c.Sender, InCrowd: inCrowd, FirstSend: r.FirstSend, Clearance: r.clearanceFor(c),
+		Request:   r.Request(), Sender: c.Sender, InCrowd: inCrowd, FirstSend: r.FirstSend,
+		Clearance: r.clearanceFor(c), AfterRestore: r.AfterRestore,
 	}}
 }
 
@@ -204,6 +209,11 @@ func (r Record) honours(t Ticket) bool {
 		return r.Undecided() && r.FirstSend.Equal(t.FirstSend)
 	}
 	return r.lists(t.Sender)
+}
+
+// isFor reports whether the record stands for the request that the ticket's sender makes.
+func (r Record) isFor(t Ticket) bool {
+	return r.holds(t.Request) && r.AfterRestore.Equal(t.AfterRestore)
 }
 
 // Permits reports whether a sender that has just read the record may start a request.

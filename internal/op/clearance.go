@@ -1,6 +1,9 @@
 package op
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Clearance is what an order's withdrawal was decided on. It lapses for good once the
 // order has a newer check, or the store is restored. It is part of the stored format.
@@ -35,3 +38,12 @@ func (r Record) clearanceFor(c Call) Clearance {
 
 // ScreensOrder reports whether the record is a check on which an order may be paid.
 func (r Record) ScreensOrder() bool { return r.Group.Name != "" && r.Provider == Leeri && !r.Adopted }
+
+// SentKey is the key that the provider gets. Leeri would replay its answer to a check that
+// a restore has lost, so a check from after a restore has that restore's time added.
+func SentKey(key string, afterRestore time.Time) string {
+	if afterRestore.IsZero() {
+		return key
+	}
+	return fmt.Sprintf("%s:r%d", key, afterRestore.UnixNano())
+}

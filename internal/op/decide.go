@@ -10,7 +10,7 @@ import (
 
 // Refusals of a person's decision.
 var (
-	ErrSenderLive     = errors.New("a request under this key may still land, or may have since you asked; wait ten minutes and ask the provider again")
+	ErrSenderLive     = errors.New("a request may still land, or may have since you asked; wait ten minutes and ask the provider again")
 	ErrAlreadySettled = errors.New("the operation is already settled")
 	ErrOtherRequest   = errors.New(ReasonOtherRequest.Explain())
 )
@@ -100,6 +100,23 @@ type Resolution struct {
 	RestoredAt time.Time
 }
 
+// EndRestore turns the restore's mark off, given when the providers were asked what ran.
+func (r Record) EndRestore(asked time.Time, note Note, now time.Time) (Record, error) {
+	switch {
+	case !isPast(asked, now):
+		return r, errors.New("it needs the time, in the past, at which the providers were asked")
+	case r.Held && lostMayLandAfter(Earlier(asked, now), r.RestoredAt()):
+		return r, ErrSenderLive
+	}
+	return r.Switch(Decision{Action: ActionRestoreEnded, Note: note}, now)
+}
+
+// isPast allows for the clock of the person who gave the time.
+func isPast(t, now time.Time) bool { return !t.IsZero() && t.Sub(now) <= Grace }
+
+// lostMayLandAfter reports whether a request that a restore lost can have landed after t.
+func lostMayLandAfter(t, restoredAt time.Time) bool { return t.Before(restoredAt.Add(Grace)) }
+
 // RestoredAt is when Restored was last called, as its mark says.
 func (r Record) RestoredAt() (at time.Time) {
 	for _, d := range r.Decisions {
@@ -166,7 +183,7 @@ func (r Record) checkResolution(res Resolution, now time.Time) error {
 		return errors.New("the Resolution must come from Ran or NotRun")
 	case ran && res.ResourceID == "" && r.Endpoint().IDField != "":
 		return errors.New("Ran needs the resource's ID") //nolint:staticcheck // a function's name
-	case !ran && (res.AsOf.IsZero() || res.AsOf.Sub(now) > Grace):
+	case !ran && !isPast(res.AsOf, now):
 		return errors.New("NotRun needs the time, in the past, at which the provider was asked")
 	case len(res.ResourceID) > maxPathLength || !utf8.ValidString(res.ResourceID):
 		return errors.New("the resource's ID must be UTF-8 of at most 8 KiB")
@@ -176,7 +193,7 @@ func (r Record) checkResolution(res Resolution, now time.Time) error {
 		return r.alreadySettled()
 	case r.SenderLive(now), !ran && r.mayRunAfter(Earlier(res.AsOf, now)):
 		return ErrSenderLive
-	case !ran && Earlier(res.AsOf, now).Before(res.RestoredAt.Add(Grace)):
+	case !ran && lostMayLandAfter(Earlier(res.AsOf, now), res.RestoredAt):
 		return ErrSenderLive
 	}
 	return nil

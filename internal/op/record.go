@@ -66,6 +66,8 @@ type Record struct {
 	SendBy        time.Time `json:"send_by,omitzero"`
 	// Clearance is that of the last call to bring one, until the record is settled.
 	Clearance Clearance `json:"clearance,omitzero"`
+	// AfterRestore is the time of a restore that an order's check is known to follow.
+	AfterRestore time.Time `json:"after_restore,omitzero"`
 
 	Senders []Sender `json:"senders,omitempty"`
 	// CrowdUntil is the last deadline of the senders that Senders had no room for.

@@ -10,7 +10,7 @@ func (r Record) SignOff(t Ticket, ev Evidence, m Marks, now time.Time) (Record, 
 		return r.succeeded(t, ev, now), Outcome{Claim: Succeeded}
 	}
 	if !r.honours(t) {
-		if r.Sendable() || !r.holds(t.Request) {
+		if r.Sendable() || !r.isFor(t) {
 			// The call outlived its registration, so the record no longer speaks for it.
 			return r, Outcome{Claim: Unknown}
 		}
@@ -92,7 +92,7 @@ func (r Record) concluded(t Ticket, ev Evidence, out Outcome) Record {
 
 // succeeded overrides every state but an earlier success: it is a fact.
 func (r Record) succeeded(t Ticket, ev Evidence, now time.Time) Record {
-	if r.State == StateSucceeded || !r.holds(t.Request) {
+	if r.State == StateSucceeded || !r.isFor(t) {
 		return r
 	}
 	// If the merchant was told that it was held or had not run, Recover must put that right.
