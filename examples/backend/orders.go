@@ -36,6 +36,16 @@ type order struct {
 	retriedTry int // the rejected try after which the customer asked for another
 }
 
+func (o order) with(res payout.Result) order {
+	o.State, o.WithdrawalID, o.Note = res.State, "", ""
+	if res.State == payout.Paid {
+		o.WithdrawalID = res.Withdrawal.ID
+	} else {
+		o.Note = res.Err.Error()
+	}
+	return o
+}
+
 var (
 	errNoOrder          = errors.New("no such order")
 	errDifferentDetails = errors.New("an order with this id has different details")
@@ -107,16 +117,11 @@ func (b orderBook) add(ctx context.Context, o payout.Order) (order, error) {
 // book saves a result, and returns the order as it is stored. Results can come out
 // of order, so none overwrites a payout, and only a payout overwrites a newer retry.
 func (b orderBook) book(ctx context.Context, o order, res payout.Result) (order, error) {
-	var withdrawalID, note string
-	if res.State == payout.Paid {
-		withdrawalID = res.Withdrawal.ID
-	} else {
-		note = res.Err.Error()
-	}
+	o = o.with(res)
 	_, err := b.db.ExecContext(ctx, `
 		UPDATE payouts SET state = ?, withdrawal_id = ?, note = ?, try = ?
 		WHERE id = ? AND (? OR state <> 'paid' AND retried_try = ?)`,
-		res.State, withdrawalID, note, res.Try, o.ID, res.State == payout.Paid, o.retriedTry)
+		o.State, o.WithdrawalID, o.Note, res.Try, o.ID, res.State == payout.Paid, o.retriedTry)
 	if err != nil {
 		return order{}, err
 	}
@@ -150,10 +155,10 @@ func storedID(id string) string {
 	return clean
 }
 
-// unfinished includes the orders in review, which a person may since have released
-// or resolved in the console.
+// unfinished is every order that is not paid, since a person may have released, resolved
+// or rescreened any of them. A service with many would visit the old ones less often.
 func (b orderBook) unfinished(ctx context.Context) ([]order, error) {
-	return b.where(ctx, `state IN ('pending', 'review')`)
+	return b.where(ctx, `state <> 'paid'`)
 }
 
 func (b orderBook) where(ctx context.Context, condition string, args ...any) (found []order, _ error) {

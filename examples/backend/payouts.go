@@ -29,6 +29,16 @@ func (s *service) advance(ctx context.Context, o order) (order, error) {
 	return s.orders.book(context.WithoutCancel(ctx), o, res)
 }
 
+// confirm asks the KeyStore before a customer is told that nothing was paid, since the
+// saved result may be out of date.
+func (s *service) confirm(ctx context.Context, o order) (order, error) {
+	if o.State != payout.Rejected && o.State != payout.Blocked {
+		return o, nil
+	}
+	res, err := s.payer.Preview(ctx, o.payout())
+	return o.with(res), err
+}
+
 // finishOrders advances every unfinished order, at once and then at each
 // interval, until ctx ends. The orders say what is unfinished and repeating a call
 // finishes it, so Operations.Recover is not needed.

@@ -36,6 +36,9 @@ func (s *service) routes() http.Handler {
 	}))
 	mux.HandleFunc("GET /orders/{id}", func(w http.ResponseWriter, r *http.Request) {
 		o, err := s.orders.get(r.Context(), r.PathValue("id"))
+		if err == nil {
+			o, err = s.confirm(r.Context(), o)
+		}
 		s.answer(w, http.StatusOK, o, err)
 	})
 	mux.Handle("/console/", console.New(s.client, console.Config{
@@ -71,6 +74,9 @@ func (s *service) change(save func(*http.Request) (order, error)) http.HandlerFu
 		o, err := save(r)
 		if err == nil {
 			o, err = s.advance(ctx, o)
+		}
+		if err == nil {
+			o, err = s.confirm(r.Context(), o)
 		}
 		s.answer(w, statusOf(o.State), o, err)
 	}

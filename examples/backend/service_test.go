@@ -237,3 +237,36 @@ func TestNothingIsSentForAnOrderThatCannotBeSaved(t *testing.T) {
 		assert.Zero(s, s.sim.Requests())
 	})
 }
+
+func TestALateResultDoesNotHideAPayout(t *testing.T) {
+	withShop(t, func(s shop) {
+		ctx := s.Context()
+		s.sim.SetCheckStatus(address, "flagged")
+		s.expect(s.post(), 422, payout.Blocked, 0)
+		o, err := s.orders.get(ctx, "o")
+		require.NoError(s, err)
+		late, _ := s.payer.Pay(ctx, o.payout())
+
+		s.sim.SetCheckStatus(address, "clear")
+		_, err = s.payer.Rescreen(ctx, o.payout(), payonce.Note{By: "compliance"})
+		require.NoError(s, err)
+		s.sim.Break(withdrawals, payoncetest.AnswerLost)
+		s.expect(s.post(), 202, payout.Pending, 1)
+		s.sim.Break(withdrawals, payoncetest.None)
+
+		_, err = s.orders.book(ctx, o, late)
+		require.NoError(s, err)
+		s.expect(s.get(), 200, payout.Pending, 1)
+		s.expect(s.pass(), 200, payout.Paid, 1)
+	})
+}
+
+func TestARejectedOrderThatIsMarkedPaidSaysSo(t *testing.T) {
+	withShop(t, func(s shop) {
+		s.sim.SetBalance("0")
+		rejected := s.post()
+		s.expect(rejected, 422, payout.Rejected, 0)
+		require.NoError(s, s.payer.MarkPaid(s.Context(), rejected.payout(), "wd_lost", payonce.Note{By: "on-call"}))
+		assert.Equal(s, "wd_lost", s.get().WithdrawalID)
+	})
+}
