@@ -58,7 +58,7 @@ func operationSteps(op payonce.Operation) []step {
 		hold += " This covers one key: to stop its order under every key, hold the order."
 	}
 	release := "Your system may send it again at once."
-	if !open || explain.StandingOf(op) == explain.Review || op.GroupHeld {
+	if !open || op.State == payonce.StateParked || op.GroupHeld {
 		release = "This ends its own hold, and changes nothing else."
 	}
 	return []step{ran, notRun, {

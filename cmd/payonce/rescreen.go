@@ -73,7 +73,7 @@ func (a *app) rescreen(ctx context.Context, id string, details orderFlags, polic
 	if err != nil {
 		return orderRefusal(err)
 	}
-	cleared := result.State == payout.Pending && !errors.Is(result.Err, payout.ErrNotCleared)
+	cleared := result.State == payout.Pending && policy.Clears(result.CheckStatus)
 	done := fmt.Sprintf("The new check's status is %q, and the order is %s.", result.CheckStatus, result.State)
 	if cleared {
 		done = fmt.Sprintf("The new check's status is %q, so the next run pays the order.", result.CheckStatus)

@@ -143,8 +143,10 @@ func advice(op payonce.Operation, now time.Time) string {
 	switch {
 	case op.State == "":
 		return "Do not repeat it under another key. Ask an engineer to look at the record, which a newer release may have written."
-	case StandingOf(op) == Review:
+	case op.State == payonce.StateParked:
 		return "It will not settle by itself. " + askProvider(op, now) + " Until then, do not repeat it under another key."
+	case StandingOf(op) == Review:
+		return "Unless it is held, a repeat of its call may still send it. " + askProvider(op, now) + " Until then, do not repeat it under another key."
 	case op.State == payonce.StateOpen && IsHeld(op):
 		return "A hold does not undo a request that was already sent. " + askProvider(op, now)
 	case op.State == payonce.StateOpen && !op.SendBy.IsZero() && now.After(op.SendBy):
