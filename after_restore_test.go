@@ -54,8 +54,8 @@ func TestARestoreEndsOnlyOnALateEnoughAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, ctx := newShop(t), t.Context()
 		require.NoError(t, s.Operations.Restored(ctx, onCall))
-		require.ErrorIs(t, s.Operations.EndRestored(ctx, time.Now().Add(10*time.Minute), onCall), payonce.ErrSenderLive)
-		time.Sleep(10*time.Minute - time.Second)
+		require.ErrorIs(t, s.Operations.EndRestored(ctx, time.Now(), onCall), payonce.ErrSenderLive)
+		time.Sleep(15*time.Minute - time.Second)
 		early := time.Now()
 		time.Sleep(time.Hour)
 		require.ErrorIs(t, s.Operations.EndRestored(ctx, early, onCall), payonce.ErrSenderLive)

@@ -20,7 +20,7 @@ var (
 	// [NotRun], may have reached it since it was asked. A crashed call counts for
 	// ten minutes past its deadline, and any other that may have run for ten
 	// minutes past its end, since clocks differ. See [Operation.QuietAt].
-	// Whatever a restore has lost counts for ten minutes past [Operations.Restored].
+	// Whatever a restore has lost counts for fifteen minutes past [Operations.Restored].
 	ErrSenderLive = op.ErrSenderLive
 
 	// ErrAlreadySettled means that the operation has a different final outcome.
@@ -70,16 +70,42 @@ func newDecisions(stored []op.Decision) (decisions []Decision) {
 // its way may still succeed, and is recorded. Calls get [ErrHeld] until
 // [Operations.Release] or [Operations.Resolve].
 //
-// For a check that is in a [Group], Hold holds the group, since its payout rests on it.
+// For a check that is in a [Group], Hold is [Operations.HoldGroup], since the group's
+// payout rests on it. Only [Operations.ReleaseGroup] ends that.
 func (o Operations) Hold(ctx context.Context, recordID string, note Note) error {
-	return o.switchHold(ctx, "holding", recordID, op.ActionHold, note)
+	l, s, err := o.load(ctx, recordID)
+	if err != nil {
+		return failed(err)
+	}
+	r, hold := s.Record, switching(op.ActionHold, note)
+	if !r.HeldAsGroup() {
+		return refused("holding", r.ID, o.decide(ctx, l, s, hold))
+	}
+	if _, refusal := hold(r, time.Now()); refusal != nil {
+		return refused("holding", r.ID, refusal)
+	}
+	return o.HoldGroup(ctx, r.Group.Name, note)
 }
 
-// Release undoes a hold, so that a repeat or Recover may send the operation again. It
-// does nothing to one that is not held. It releases a check's group only if nothing else
-// holds that.
+// Release undoes an operation's own hold, so that a repeat or Recover may send it again.
+// It does nothing to one that is not held, and returns [ErrHeld] for a check whose only
+// hold is its group's.
 func (o Operations) Release(ctx context.Context, recordID string, note Note) error {
-	return o.switchHold(ctx, "releasing", recordID, op.ActionRelease, note)
+	l, s, err := o.load(ctx, recordID)
+	if err != nil {
+		return failed(err)
+	}
+	r := s.Record
+	if r.HeldAsGroup() && !r.Held {
+		group, err := o.GroupStatus(ctx, r.Group.Name)
+		if err != nil {
+			return err
+		}
+		if group.InForce {
+			return refused("releasing", r.ID, fmt.Errorf("the hold is on its whole group, so use ReleaseGroup: %w", ErrHeld))
+		}
+	}
+	return refused("releasing", r.ID, o.decide(ctx, l, s, switching(op.ActionRelease, note)))
 }
 
 // Resolution is what a person found out: [Ran] or [NotRun].
@@ -214,7 +240,7 @@ func (o Operations) Restored(ctx context.Context, note Note) error {
 }
 
 // EndRestored says that a person has brought the store up to date with what the providers
-// had run by asOf. That must be ten minutes after Restored, since a request that the store
+// had run by asOf. That must be fifteen minutes after Restored, since a request that the store
 // lost may land until then; an earlier time gets [ErrSenderLive]. It releases no operation.
 func (o Operations) EndRestored(ctx context.Context, asOf time.Time, note Note) error {
 	return o.setMark(ctx, op.StoreMark, op.RestoredMark, func(mark op.Record, now time.Time) (op.Record, error) {
@@ -255,30 +281,6 @@ func switching(action op.Action, note Note) decision {
 	return func(r op.Record, now time.Time) (op.Record, error) {
 		return r.Switch(op.Decision{Action: action, Note: note.trimmed()}, now)
 	}
-}
-
-func (o Operations) switchHold(ctx context.Context, doing, recordID string, action op.Action, note Note) error {
-	l, s, err := o.load(ctx, recordID)
-	if err != nil {
-		return failed(err)
-	}
-	r := s.Record
-	own := switching(action, note)
-	if r.Group.Name == "" || r.Endpoint() != op.CreateCheck && !r.Endpoint().Batch {
-		return refused(doing, r.ID, o.decide(ctx, l, s, own))
-	}
-	// The hold is the group's alone, so that no failure or rival can leave half of it.
-	if action == op.ActionHold {
-		_, err = own(r, time.Now()) // only to see whether it is refused
-	} else {
-		err = o.decide(ctx, l, s, own) // Restored may have held it
-	}
-	if err != nil {
-		return refused(doing, r.ID, err)
-	}
-	return o.setMark(ctx, op.GroupMark, r.Group.Name, func(mark op.Record, now time.Time) (op.Record, error) {
-		return mark.Switch(op.Decision{Action: action, Note: note.trimmed(), Through: r.ID}, now)
-	})
 }
 
 func refused(doing, what string, err error) error {

@@ -266,7 +266,7 @@ func TestRestored(t *testing.T) {
 		s.store.KeyStore = backup
 		require.NoError(t, s.desk().Restored(t.Context(), onCall))
 		_ = requireKind(t, s.recover()["k"].Err, payonce.ErrHeld)
-		time.Sleep(10 * time.Minute)
+		time.Sleep(15 * time.Minute)
 		require.NoError(t, s.desk().EndRestored(t.Context(), time.Now(), onCall))
 		_ = requireKind(t, errOf(s.pay(key)), payonce.ErrHeld)
 		assert.Equal(t, 1, s.sim.Withdrawals())
@@ -287,7 +287,7 @@ func TestRestored(t *testing.T) {
 		s.sim.SetBalance("1")
 		assert.Equal(t, 2, requireKind(t, errOf(s.pay(key)), payonce.ErrRejected).Attempts, "on Aeses's own word")
 
-		time.Sleep(10 * time.Minute)
+		time.Sleep(15 * time.Minute)
 		require.NoError(t, s.desk().EndRestored(t.Context(), time.Now(), onCall))
 		s.free("later")
 	})

@@ -188,7 +188,7 @@ func TestARestoreIsShownOnEveryPageAndCastsDoubt(t *testing.T) {
 			assert.Contains(s, p.text, "It may have gone out")
 		}
 
-		time.Sleep(10 * time.Minute)
+		time.Sleep(15 * time.Minute)
 		require.NoError(s, s.client.Operations.EndRestored(s.Context(), time.Now(), note))
 		assert.NotContains(s, s.get("").text, "restored")
 		assert.Contains(s, s.search("freed").text, "It did not go out.")
@@ -258,7 +258,7 @@ func TestAReleaseThatLetsAPayoutGoSaysSo(t *testing.T) {
 		require.Equal(s, payout.Pending, s.pay("2291"))
 		s.sim.Break("/v1/withdrawals", payoncetest.None)
 		require.NoError(s, ops.Restored(s.Context(), note))
-		time.Sleep(10 * time.Minute)
+		time.Sleep(15 * time.Minute)
 		require.NoError(s, ops.EndRestored(s.Context(), time.Now(), note))
 		require.Equal(s, payout.Review, s.pay("2291"))
 
@@ -268,5 +268,15 @@ func TestAReleaseThatLetsAPayoutGoSaysSo(t *testing.T) {
 		assert.Contains(s, form.text, "may send it again at once")
 		form.submit("reason", "it was not paid under another key")
 		assert.Equal(s, payout.Paid, s.pay("2291"))
+	})
+}
+
+func TestReleasingAParkedCheckWarnsOfThePayout(t *testing.T) {
+	run(t, func(s *shop) {
+		s.sim.Break("/v1/checks", payoncetest.RequestLost)
+		require.Equal(s, payout.Pending, s.pay("2291"))
+		time.Sleep(24 * time.Hour)
+		require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+		assert.Contains(s, s.search("payout:2291:check:1").click("Release").text, "its order may then be paid")
 	})
 }

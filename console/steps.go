@@ -57,15 +57,11 @@ func operationSteps(op payonce.Operation) []step {
 	if op.Group.Name != "" {
 		hold += " This covers one key: to stop its order under every key, hold the order."
 	}
-	release := "Your system may send it again at once."
-	if !open || op.State == payonce.StateParked || op.GroupHeld {
-		release = "This ends its own hold, and changes nothing else."
-	}
 	return []step{ran, notRun, {
 		Name: "hold", Label: "Hold", Title: "Hold it", action: payonce.ActionHold, offered: open && !op.Held, Effect: hold,
 		take: func(ctx context.Context, ops payonce.Operations, f *form) error { return ops.Hold(ctx, id, f.note) },
 	}, {
-		Name: "release", Label: "Release", Title: "Release it", action: payonce.ActionRelease, offered: op.Held, Effect: release,
+		Name: "release", Label: "Release", Title: "Release it", action: payonce.ActionRelease, offered: op.Held, Effect: explain.AfterRelease(op),
 		take: func(ctx context.Context, ops payonce.Operations, f *form) error { return ops.Release(ctx, id, f.note) },
 	}}
 }

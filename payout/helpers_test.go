@@ -121,7 +121,7 @@ func (s *shop) recover() {
 // endRestore waits for as long as it must.
 func endRestore(t *testing.T, client *payonce.Client) {
 	t.Helper()
-	time.Sleep(15 * time.Minute) // with room for a clock that was ahead
+	time.Sleep(20 * time.Minute) // with room for a clock that was ahead
 	require.NoError(t, client.Operations.EndRestored(t.Context(), time.Now(), note))
 }
 

@@ -30,13 +30,13 @@ func TestASenderThatOutlastsARestoreDoesNotPay(t *testing.T) {
 
 				switch when {
 				case "begun as it is declared":
-					s.sim.ScriptPath(withdrawals, payoncetest.RateLimited(20*time.Minute))
+					s.sim.ScriptPath(withdrawals, payoncetest.RateLimited(25*time.Minute))
 					s.before("Swap", payonce.KindWithdrawal, func() { assert.NoError(s, ops.Restored(ctx, note)) })
 				case "admitted after it":
 					s.before("Get", "/group/", func() {
 						time.Sleep(time.Millisecond)
 						assert.NoError(s, ops.Restored(ctx, note))
-						time.Sleep(20 * time.Minute)
+						time.Sleep(25 * time.Minute)
 					})
 				default:
 					require.NoError(s, ops.Restored(ctx, note))

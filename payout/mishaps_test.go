@@ -112,7 +112,7 @@ func TestAHoldOnACheckThatIsUnderWayStopsTheOrder(t *testing.T) {
 	})
 }
 
-func TestAHoldOnACheckBindsRecoverUntilItIsReleased(t *testing.T) {
+func TestAHoldOnACheckBindsRecoverUntilTheOrderIsReleased(t *testing.T) {
 	withShop(t, func(s *shop) {
 		ctx, ops := s.Context(), s.client.Operations
 		s.payThrough(checks, payoncetest.RequestLost, 0, 0)
@@ -125,11 +125,22 @@ func TestAHoldOnACheckBindsRecoverUntilItIsReleased(t *testing.T) {
 		s.recover()
 		assert.Zero(s, s.sim.Withdrawals())
 
-		require.NoError(s, ops.Release(ctx, s.record().Checks[0].RecordID, note))
-		assert.False(s, s.record().Held)
-		require.NoError(s, s.payer.Hold(ctx, order.ID, note))
-		require.NoError(s, ops.Hold(ctx, s.record().Checks[0].RecordID, note))
-		require.NoError(s, ops.Release(ctx, s.record().Checks[0].RecordID, note))
-		assert.True(s, s.record().Held, "the order's own hold stands")
+		require.ErrorIs(s, ops.Release(ctx, s.record().Checks[0].RecordID, note), payonce.ErrHeld)
+		s.pay(payout.Review, 1, 0)
+		require.NoError(s, s.payer.Release(ctx, order.ID, note))
+		s.pay(payout.Paid, 1, 1)
+	})
+}
+
+func TestReleasingACheckFromARestoreLeavesAPersonsHold(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(checks, payoncetest.RequestLost, 0, 0)
+		require.NoError(s, ops.Restored(ctx, note))
+		s.endRestore()
+		check := s.record().Checks[0].RecordID
+		require.NoError(s, ops.Hold(ctx, check, payonce.Note{By: "compliance"}))
+		require.NoError(s, ops.Release(ctx, check, note))
+		assert.ErrorIs(s, s.pay(payout.Review, 0, 0).Err, payonce.ErrHeld)
 	})
 }

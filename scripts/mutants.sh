@@ -84,7 +84,7 @@ rule holds/aeses "a later call's send-by time is ignored" "past the send-by" \
 rule rivals/aeses "NotRun is weighed at the time of recording" "$denial" \
 	decide.go 'r.mayRunAfter(Earlier(res.AsOf, now))' 'r.mayRunAfter(now)'
 rule restore/aeses "NotRun may predate a restore" "$denial" \
-	decide.go 't.Before(restoredAt.Add(Grace))' 'false'
+	decide.go 't.Before(restoredAt.Add(restoreGrace))' 'false'
 rule reuse/aeses "reusing a key drops its decisions" "a decision is dropped" \
 	admit.go 'Decisions:     r.Decisions,' ''
 rule holds/aeses "a decision is appended in place" "wrote into its receiver" \

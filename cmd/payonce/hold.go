@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/payonce/payonce/console/explain"
 	"github.com/payonce/payonce/payout"
 )
 
@@ -88,7 +89,7 @@ func (a *app) release(ctx context.Context, t target, d decision) error {
 		_, err = a.finishDecision(ctx, client, op.RecordID, "It has no hold of its own, so nothing changed.", nil)
 		return err
 	}
-	if err := a.askAbout(ctx, client, d.yes, op, "This ends its hold. Unless it is settled or parked, any process may then send it."); err != nil {
+	if err := a.askAbout(ctx, client, d.yes, op, "This ends its own hold. "+explain.AfterRelease(op)); err != nil {
 		return err
 	}
 	_, err = a.finishDecision(ctx, client, op.RecordID, "Released.", client.Operations.Release(ctx, op.RecordID, d.note))

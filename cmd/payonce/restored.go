@@ -24,9 +24,9 @@ failover that lost commits. Run it before your programs start again.
 It holds every open operation. Until you end it with --end, no process takes a
 missing record for proof that a key was never sent, and no payout order is paid.
 
-A lost request may land for ten more minutes. Only then ask Aeses what it has paid
-since the backup, and mark those orders paid. To end the restore, give the time at
-which you asked. That releases nothing: release or resolve each held operation.
+A lost request may land for fifteen more minutes. Only then ask Aeses what it has
+paid since the backup, and mark those orders paid. To end the restore, give the
+time at which you asked. That releases nothing: release or resolve what is held.
 
 "payonce stats" shows whether a restore is in force.`,
 		Example: `  payonce restored --by on-call --reason "restored the backup of 02:00"
@@ -67,7 +67,9 @@ func (a *app) restored(ctx context.Context, d decision, end bool, askedAt string
 	stop := a.newProgress().whileWaiting(func() string { return "working" })
 	err = step(ctx, d.note)
 	stop()
-	if err != nil {
+	if errors.Is(err, payonce.ErrSenderLive) {
+		return errors.New("a lost request may land for fifteen minutes after the restore was declared: ask Aeses again after that")
+	} else if err != nil {
 		return err
 	}
 

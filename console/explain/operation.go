@@ -189,6 +189,19 @@ func holdAdvice(op payonce.Operation) string {
 	return "Or release it, and it may be sent again."
 }
 
+// AfterRelease says what may follow the end of an operation's own hold.
+func AfterRelease(op payonce.Operation) string {
+	switch {
+	case !IsFinal(op) && op.State != payonce.StateParked && op.GroupHeld:
+		return "Your system may send it again once its order is released too."
+	case !IsFinal(op) && op.State != payonce.StateParked:
+		return "Your system may send it again at once."
+	case op.Group.Name != "":
+		return "It is not sent again, but its order may then be paid, unless that is paid or held."
+	}
+	return "It is not sent again."
+}
+
 func oldSender(op payonce.Operation, now time.Time) string {
 	if IsFinal(op) || !op.OldSenderUntil.After(now) {
 		return ""

@@ -36,6 +36,9 @@ func (s *service) confirm(ctx context.Context, o order) (order, error) {
 		return o, nil
 	}
 	res, err := s.payer.Preview(ctx, o.payout())
+	if res.State == payout.Rejected && res.Try <= o.retriedTry {
+		res.State = payout.Pending // the customer's retry has yet to be made
+	}
 	return o.with(res), err
 }
 

@@ -82,7 +82,7 @@ func (s *service) change(save func(*http.Request) (order, error)) http.HandlerFu
 	}
 }
 
-// statusOf is never a failure for an order that may be paid, now or later: a
+// statusOf is never a failure for an order that may be paid with no further decision: a
 // customer who is told that it failed orders again.
 func statusOf(state payout.State) int {
 	switch state {

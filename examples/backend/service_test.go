@@ -270,3 +270,21 @@ func TestARejectedOrderThatIsMarkedPaidSaysSo(t *testing.T) {
 		assert.Equal(s, "wd_lost", s.get().WithdrawalID)
 	})
 }
+
+func TestAnOrderWithARetryToComeIsNotCalledRejected(t *testing.T) {
+	withShop(t, func(s shop) {
+		s.sim.SetBalance("0")
+		first := s.post()
+		s.expect(first, 422, payout.Rejected, 0)
+		s.sim.SetBalance("100")
+		time.Sleep(49 * time.Hour)
+		s.sim.SetCheckStatus(address, "flagged")
+		s.expect(s.postRetry(), 422, payout.Blocked, 0)
+
+		s.sim.SetCheckStatus(address, "clear")
+		_, err := s.payer.Rescreen(s.Context(), first.payout(), payonce.Note{By: "compliance"})
+		require.NoError(s, err)
+		s.expect(s.get(), 200, payout.Pending, 0)
+		s.expect(s.pass(), 200, payout.Paid, 1)
+	})
+}

@@ -210,7 +210,7 @@ func TestRestoreABackup(t *testing.T) {
 			"--asset", "USDT", "--chain", "ethereum", "--amount", "125.50", "--address", "0xabc", "--extra", "memo=77")
 		s.decide(0, "resolve", "--order", "parked", "--ran", "wd_1")
 		assert.Contains(t, s.decide(1, "restored", "--end").err, "--asked-at")
-		assert.Contains(t, s.decide(1, "restored", "--end", "--asked-at", "1s ago").err, "wait ten minutes")
+		assert.Contains(t, s.decide(1, "restored", "--end", "--asked-at", "1s ago").err, "fifteen minutes")
 		s.anHourLater()
 		s.decide(0, "restored", "--end", "--asked-at", "5m ago")
 		assert.Equal(t, []string{"open"}, s.listed("--held"))

@@ -36,6 +36,11 @@ func (r Record) clearanceFor(c Call) Clearance {
 	return r.Clearance
 }
 
+// HeldAsGroup reports whether a hold on the record is one on its group, whose payout rests on it.
+func (r Record) HeldAsGroup() bool {
+	return r.Group.Name != "" && (r.Endpoint() == CreateCheck || r.Endpoint().Batch)
+}
+
 // ScreensOrder reports whether the record is a check on which an order may be paid.
 func (r Record) ScreensOrder() bool { return r.Group.Name != "" && r.Provider == Leeri && !r.Adopted }
 

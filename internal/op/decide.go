@@ -10,10 +10,14 @@ import (
 
 // Refusals of a person's decision.
 var (
-	ErrSenderLive     = errors.New("a request may still land, or may have since you asked; wait ten minutes and ask the provider again")
+	ErrSenderLive     = errors.New("a request may still land, or may have since you asked; wait, and ask the provider again")
 	ErrAlreadySettled = errors.New("the operation is already settled")
 	ErrOtherRequest   = errors.New(ReasonOtherRequest.Explain())
 )
+
+// restoreGrace is how long after Restored a request that the store lost may land: Grace
+// from the end of an attempt that was under way.
+const restoreGrace = Grace + 5*time.Minute
 
 // NewMark returns a record that is no operation, only a named switch with a history.
 // It is on while it is held.
@@ -62,31 +66,18 @@ func (r Record) hold(d Decision, now time.Time) (Record, error) {
 	}
 	if d.Action == ActionRestored && r.Undecided() {
 		// The store may have lost a sender that was at work a moment ago.
-		r = r.unanswered(now.Add(Grace))
+		r = r.unanswered(now.Add(restoreGrace))
 	}
 	return r.written(now), nil
 }
 
 func (r Record) release(d Decision, now time.Time) Record {
-	if !r.Held || d.Through != "" && !r.heldOnlyThrough(d.Through) {
+	if !r.Held {
 		return r
 	}
 	r = r.aged(now).noting(d, now)
 	r.Held, r.Unreported = false, r.State != stateMark
 	return r.written(now)
-}
-
-// heldOnlyThrough reports whether every hold that stands follows that of one record.
-func (r Record) heldOnlyThrough(recordID string) bool {
-	for _, d := range slices.Backward(r.Decisions) {
-		if d.Action != ActionHold {
-			break
-		}
-		if d.Through != recordID {
-			return false
-		}
-	}
-	return true
 }
 
 // Resolution is what a person found out.
@@ -115,7 +106,7 @@ func (r Record) EndRestore(asked time.Time, note Note, now time.Time) (Record, e
 func isPast(t, now time.Time) bool { return !t.IsZero() && t.Sub(now) <= Grace }
 
 // lostMayLandAfter reports whether a request that a restore lost can have landed after t.
-func lostMayLandAfter(t, restoredAt time.Time) bool { return t.Before(restoredAt.Add(Grace)) }
+func lostMayLandAfter(t, restoredAt time.Time) bool { return t.Before(restoredAt.Add(restoreGrace)) }
 
 // RestoredAt is when Restored was last called, as its mark says.
 func (r Record) RestoredAt() (at time.Time) {

@@ -76,8 +76,6 @@ type Decision struct {
 	Action Action    `json:"action"`
 	Note
 	ResourceID string `json:"resource_id,omitempty"`
-	// Through is the record whose hold or release this one follows, on its group's mark.
-	Through string `json:"through,omitempty"`
 }
 
 func (r Record) noting(d Decision, now time.Time) Record {
@@ -92,5 +90,5 @@ func (r Record) justDecided(d Decision) bool {
 		return false
 	}
 	last := r.Decisions[len(r.Decisions)-1]
-	return last.Action == d.Action && last.Note == d.Note && last.Through == d.Through
+	return last.Action == d.Action && last.Note == d.Note
 }
