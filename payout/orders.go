@@ -2,10 +2,8 @@ package payout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/payonce/payonce"
 )
@@ -113,114 +111,4 @@ func (o *Orders) MarkPaid(ctx context.Context, order Order, withdrawalID string,
 	}
 	return o.client.Operations.Adopt(ctx, f.request, payonce.Ran(withdrawalID).With(note),
 		payonce.WithKey(key(f.ID, payonce.KindWithdrawal, v.nextWithdrawal())), payonce.WithGroup(f.group))
-}
-
-// view is what is read of an order in order to act on it. Its parts are read one
-// after another, so a rival may have moved on since.
-type view struct {
-	id                  string
-	checks, withdrawals []payonce.Operation
-	strays              []payonce.Operation // later withdrawals, after a restore
-	held, restored      bool
-	restoredAt          time.Time // of the latest restore, even if it has been ended
-}
-
-// read gives an order's withdrawals and, unless it is paid, its checks and what a
-// restore has done to it.
-func (o *Orders) read(ctx context.Context, id string) (v view, err error) {
-	v.id = id
-	if v.withdrawals, err = o.series(ctx, id, payonce.KindWithdrawal, spent); err != nil || v.paid() {
-		return v, err
-	}
-	if v.checks, err = o.series(ctx, id, payonce.KindCheck, always); err != nil {
-		return v, err
-	}
-	restored, err := o.client.Operations.RestoredStatus(ctx)
-	if err != nil {
-		return v, err
-	}
-	v.restored, v.restoredAt = restored.InForce, restored.RestoredAt
-	if v.restoredAt.IsZero() {
-		return v, nil
-	}
-
-	v.strays, err = o.strays(ctx, id, len(v.withdrawals))
-	if i := slices.IndexFunc(v.strays, func(w payonce.Operation) bool { return w.Err == nil }); i >= 0 {
-		v.withdrawals = append(v.withdrawals, v.strays[i])
-	}
-	return v, err
-}
-
-// strays reads the withdrawals that lie past the first n. A failover leaves one when it
-// loses the end of an earlier key, and a sender then records a later one.
-func (o *Orders) strays(ctx context.Context, id string, n int) (ops []payonce.Operation, _ error) {
-	const widestGap = 4 // far more keys than an order spends in the seconds that a failover loses
-	for missing := 0; missing <= widestGap; {
-		n++
-		op, err := o.client.Operations.Lookup(ctx, payonce.KindWithdrawal, key(id, payonce.KindWithdrawal, n))
-		switch {
-		case errors.Is(err, payonce.ErrNoRecord):
-			missing++
-		case err != nil:
-			return nil, err
-		default:
-			ops, missing = append(ops, *op), 0
-		}
-	}
-	return ops, nil
-}
-
-// series reads an order's operations of one kind, oldest first, for as long as
-// more says that another may follow.
-func (o *Orders) series(ctx context.Context, id string, kind payonce.Kind, more func(payonce.Operation) bool) (ops []payonce.Operation, _ error) {
-	for len(ops) == 0 || more(last(ops)) {
-		op, err := o.client.Operations.Lookup(ctx, kind, key(id, kind, len(ops)+1))
-		if errors.Is(err, payonce.ErrNoRecord) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		ops = append(ops, *op)
-	}
-	return ops, nil
-}
-
-func always(payonce.Operation) bool { return true }
-
-// spent reports whether a withdrawal's key has paid nothing and never will. Only
-// then may the next key be used, which is why an order is paid at most once.
-func spent(withdrawal payonce.Operation) bool {
-	return withdrawal.State == payonce.StateRejected || withdrawal.State == payonce.StateClosed
-}
-
-// last returns the latest operation, which is zero if there is none.
-func last(ops []payonce.Operation) payonce.Operation {
-	if len(ops) == 0 {
-		return payonce.Operation{}
-	}
-	return ops[len(ops)-1]
-}
-
-func (v view) all() []payonce.Operation { return slices.Concat(v.withdrawals, v.checks) }
-
-func (v view) paid() bool { return last(v.withdrawals).State == payonce.StateSucceeded }
-
-// nextWithdrawal is the count of the one key that can pay the order.
-func (v view) nextWithdrawal() int {
-	if len(v.withdrawals) == 0 || spent(last(v.withdrawals)) {
-		return len(v.withdrawals) + 1
-	}
-	return len(v.withdrawals)
-}
-
-// conflict returns an error if any record is of other details than the group's.
-func (v view) conflict(group payonce.Group) error {
-	for _, op := range v.all() {
-		if op.Group != group {
-			return fmt.Errorf("payout: order %q is recorded with other details: %w",
-				v.id, &payonce.KeyConflictError{Provider: op.Request.Provider, Key: op.Key, Local: true})
-		}
-	}
-	return nil
 }

@@ -76,7 +76,7 @@ func (p *Payer) pay(ctx context.Context, order Order, try int) Result {
 	}
 	r := &run{Payer: p, order: f, intent: intent{group: f.group}, sent: map[call]error{}}
 	// The hold is not read yet: the client refuses to send a held order.
-	if err := r.refresh(ctx, false); err != nil {
+	if err := r.refresh(ctx, r.read); err != nil {
 		return r.view.result(p.policy.afterFailure(err))
 	}
 	if len(r.view.withdrawals) <= try {
@@ -96,62 +96,38 @@ type run struct {
 	sent   map[call]error // the calls that it has made, each at most once
 }
 
-// verdict is how one read found an order to stand, and on which check.
-type verdict struct {
-	state State
-	check int
-}
-
 // advance makes the calls that the order needs, and returns how it then stands.
 func (r *run) advance(ctx context.Context) step {
-	var before verdict
+	looked := false // the view is a whole one, from after the last call
 	for range maxSteps {
 		s := r.policy.next(r.view, r.intent, time.Now())
 		failure, repeated := r.sent[s.call]
-		found := verdict{s.state, len(r.view.checks)}
 		switch {
 		case s.state == Paid:
 			return s
 		case repeated:
 			return r.policy.afterCall(s.kind, failure)
-		case s.kind == "" && found == before:
+		case s.kind == "" && looked:
 			return r.stopOverruled(ctx, s)
 		case s.kind != "":
 			failure = r.send(ctx, s.call)
-			r.sent[s.call] = failure
+			r.sent[s.call], looked = failure, false
 			if failure == nil && (r.view.paid() || time.Since(r.readAt) < viewLifetime) {
-				before = verdict{}
 				continue
 			}
 		}
-		// An order is said to be unpaid only when a second read agrees, since a rival
-		// may have paid it between the reads of its withdrawals and its checks.
-		before = found
-		if err := r.refresh(ctx, true); err != nil {
+		if err := r.refresh(ctx, r.look); err != nil {
 			return r.policy.afterFailure(cmp.Or(failure, err))
 		}
+		looked = true
 	}
 	return r.policy.afterFailure(errUnfinished)
 }
 
-func (r *run) refresh(ctx context.Context, withHold bool) (err error) {
+func (r *run) refresh(ctx context.Context, read func(context.Context, string) (view, error)) (err error) {
 	r.readAt = time.Now()
-	r.view, err = r.look(ctx, r.order.ID, withHold)
+	r.view, err = read(ctx, r.order.ID)
 	return err
-}
-
-// look reads an order and what may have stopped it.
-func (p *Payer) look(ctx context.Context, id string, withHold bool) (view, error) {
-	v, err := p.read(ctx, id)
-	if err != nil || v.paid() || !withHold {
-		return v, err
-	}
-	hold, err := p.client.Operations.GroupStatus(ctx, groupName(id))
-	if err != nil {
-		return v, err
-	}
-	v.held = hold.InForce
-	return v, nil
 }
 
 // send makes a call, and adds a success to the view.

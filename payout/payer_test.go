@@ -17,7 +17,7 @@ import (
 	"github.com/payonce/payonce/payout"
 )
 
-func TestAPayoutCostsFourWritesAndARepeatOneRead(t *testing.T) {
+func TestAPayoutCostsFourWritesAndARepeatTwoReads(t *testing.T) {
 	withShop(t, func(s *shop) {
 		calls := map[string]int{}
 		s.store.around = func(method, _ string, do func() error) error { calls[method]++; return do() }
@@ -29,7 +29,7 @@ func TestAPayoutCostsFourWritesAndARepeatOneRead(t *testing.T) {
 
 		clear(calls)
 		assert.Equal(s, "wd_1", s.pay(payout.Paid, 1, 1).Withdrawal.ID)
-		assert.Equal(s, map[string]int{"Get": 1}, calls)
+		assert.Equal(s, map[string]int{"Get": 2}, calls)
 
 		s.store.around = nil
 		s.prune()

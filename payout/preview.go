@@ -29,11 +29,7 @@ func (p *Payer) Status(ctx context.Context, id string) (Result, error) {
 
 // standing judges an order by the given details or, if zero, by those recorded.
 func (p *Payer) standing(ctx context.Context, id string, group payonce.Group) (Result, error) {
-	v, err := p.look(ctx, id, true)
-	if err == nil && !v.paid() && len(v.checks) > 1 {
-		// A rival may have paid on an earlier check since the withdrawals were read.
-		v.withdrawals, err = p.series(ctx, id, payonce.KindWithdrawal, spent)
-	}
+	v, err := p.look(ctx, id)
 	if err != nil {
 		return v.result(p.policy.afterFailure(err)), err
 	}

@@ -29,7 +29,7 @@ func (p *Payer) Rescreen(ctx context.Context, order Order, note payonce.Note) (R
 }
 
 func (p *Payer) rescreen(ctx context.Context, f frozen, note payonce.Note) error {
-	v, err := p.look(ctx, f.ID, true)
+	v, err := p.look(ctx, f.ID)
 	switch {
 	case err != nil:
 		return err
@@ -42,10 +42,18 @@ func (p *Payer) rescreen(ctx context.Context, f frozen, note payonce.Note) error
 	case v.held:
 		return errOrderHeld
 	}
-	n := len(v.checks) + 1
-	if last(v.checks).State == payonce.StateNotExecuted {
-		n-- // that check was never made, and its key is free
+	for range maxSteps {
+		n := len(v.checks) + 1
+		if last(v.checks).State == payonce.StateNotExecuted {
+			n-- // that check was never made, and its key is free
+		}
+		if _, err := p.screen(ctx, f, v, n, payonce.WithNote(note)); err != nil {
+			return err
+		}
+		// The check may have filled a gap that a restore left before an older one.
+		if v, err = p.read(ctx, f.ID); err != nil || v.paid() || !v.predatesRestore(last(v.checks)) {
+			return err
+		}
 	}
-	_, err = p.screen(ctx, f, v, n, payonce.WithNote(note))
-	return err
+	return errUnfinished
 }

@@ -67,22 +67,37 @@ func TestASecondRestoreEndsAClearance(t *testing.T) {
 	}
 }
 
-// atStep runs do just before or just after one store call, counting both from 0. It
-// reports whether that step came.
-func (s *shop) atStep(step int, do func()) (came *bool) {
-	came = new(bool)
-	reach := func() {
-		if step--; step == -1 {
-			s.store.around, *came = nil, true
-			do()
-		}
+// interrupter runs call, and meanwhile at one of its steps. It reports whether that step came.
+type interrupter func(call, meanwhile func()) bool
+
+// eachStep runs test once for each moment just before or just after a store call.
+func eachStep(t *testing.T, test func(*shop, interrupter)) {
+	step := 0
+	for came := true; came; step++ {
+		came = false
+		t.Run(fmt.Sprint("step=", step), func(t *testing.T) {
+			withShop(t, func(s *shop) {
+				test(s, func(call, meanwhile func()) bool {
+					left := step
+					reach := func() {
+						if left--; left == -1 {
+							s.store.around, came = nil, true
+							meanwhile()
+						}
+					}
+					s.store.around = func(_, _ string, next func() error) error {
+						reach()
+						defer reach()
+						return next()
+					}
+					call()
+					s.store.around = nil
+					return came
+				})
+			})
+		})
 	}
-	s.store.around = func(_, _ string, next func() error) error {
-		reach()
-		defer reach()
-		return next()
-	}
-	return came
+	require.Greater(t, step, 10)
 }
 
 func TestANewCheckStopsAPayAtEveryStep(t *testing.T) {
@@ -95,34 +110,88 @@ func TestANewCheckStopsAPayAtEveryStep(t *testing.T) {
 	for name, start := range starts {
 		for _, stall := range []time.Duration{0, time.Second} {
 			t.Run(fmt.Sprint(name, " ", stall), func(t *testing.T) {
-				for step, more := 0, true; more; step++ {
-					withShop(t, func(s *shop) {
-						start(s)
-						var told payout.State
-						var paidByThen int
-						came := s.atStep(step, func() {
-							s.status("sanctioned")
-							res, _ := s.payer.Rescreen(s.Context(), order, note)
-							time.Sleep(stall)
-							told, paidByThen = res.State, s.sim.Withdrawals()
-						})
-						_, _ = s.payer.Pay(s.Context(), order)
-						if more = *came; !more {
-							require.Greater(s, step, 10)
-							return
-						}
-						s.recover()
-						_, _ = s.payer.Retry(s.Context(), order)
-						if told == payout.Blocked {
-							assert.Zero(s, s.sim.Withdrawals(), "step %d: paid though it was said to be blocked", step)
-						} else if stall > 0 {
-							assert.Equal(s, paidByThen, s.sim.Withdrawals(), "step %d: paid a second after the new check", step)
-						}
-					})
-				}
+				eachStep(t, func(s *shop, interrupt interrupter) {
+					start(s)
+					var told payout.State
+					var paidByThen int
+					if !interrupt(func() { _, _ = s.payer.Pay(s.Context(), order) }, func() {
+						s.status("sanctioned")
+						res, _ := s.payer.Rescreen(s.Context(), order, note)
+						time.Sleep(stall)
+						told, paidByThen = res.State, s.sim.Withdrawals()
+					}) {
+						return
+					}
+					s.recover()
+					_, _ = s.payer.Retry(s.Context(), order)
+					if told == payout.Blocked {
+						assert.Zero(s, s.sim.Withdrawals(), "paid though it was said to be blocked")
+					} else if stall > 0 {
+						assert.Equal(s, paidByThen, s.sim.Withdrawals(), "paid a second after the new check")
+					}
+				})
 			})
 		}
 	}
+}
+
+func TestARestoreStopsARetryAtEveryStep(t *testing.T) {
+	eachStep(t, func(s *shop, interrupt interrupter) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.RequestLost, 1, 0)
+		first := s.record().Withdrawals[0].RecordID
+		time.Sleep(time.Hour)
+		failOver := s.replica()
+		require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now())))
+		s.patient()
+		interrupt(func() { _, _ = s.payer.Retry(ctx, order) }, func() {
+			failOver()
+			require.NoError(s, ops.Restored(ctx, note))
+			for _, paid := range s.sim.Effects("payout:order-1:withdrawal:2") {
+				require.NoError(s, s.payer.MarkPaid(ctx, order, paid.ID, note))
+			}
+			require.NoError(s, ops.Release(ctx, first, note))
+			s.endRestore()
+			_, _ = s.payer.Pay(ctx, order)
+		})
+		assert.Equal(s, 1, s.sim.Withdrawals())
+	})
+}
+
+func TestARestoreLeavesNoOlderCheckToOverruleANewer(t *testing.T) {
+	eachStep(t, func(s *shop, interrupt interrupter) {
+		s.rescreen(payout.Pending)
+		failOver := s.replica()
+		s.rescreen(payout.Pending)
+		if !interrupt(func() { _, _ = s.payer.Rescreen(s.Context(), order, note) }, func() {
+			failOver()
+			require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+		}) {
+			return
+		}
+		s.endRestore()
+		s.status("sanctioned")
+		assert.Equal(s, "sanctioned", s.rescreen(payout.Blocked).CheckStatus)
+		_, _ = s.payer.Pay(s.Context(), order)
+		assert.Zero(s, s.sim.Withdrawals())
+	})
+}
+
+func TestARestoreMakesNoPaidOrderLookBlocked(t *testing.T) {
+	eachStep(t, func(s *shop, interrupt interrupter) {
+		s.status("sanctioned")
+		s.pay(payout.Blocked, 1, 0)
+		failOver := s.replica()
+		s.status("clear")
+		s.rescreen(payout.Pending)
+		s.payThrough(withdrawals, payoncetest.AnswerLost, 2, 1)
+		var res payout.Result
+		interrupt(func() { res, _ = s.payer.Status(s.Context(), order.ID) }, func() {
+			failOver()
+			require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+		})
+		assert.NotEqual(s, payout.Blocked, res.State)
+	})
 }
 
 func TestOnlyANewClearanceLetsAnOpenWithdrawalGoOn(t *testing.T) {
