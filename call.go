@@ -84,11 +84,11 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	}
 	if d.stored != nil { // no option can make it another operation
 		r := d.stored.Record
-		o.key, o.hasKey, o.group, o.afterRestore = r.Key, true, Group(r.Group), r.AfterRestore
+		o.key, o.hasKey, o.group = r.Key, true, Group(r.Group)
 	}
 	frozen := &call{draft: d, client: c, Call: op.Call{
 		Started: time.Now(), Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
-		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, Clearance: o.clearance, AfterRestore: o.afterRestore,
+		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, Clearance: o.clearance,
 	}}
 	var err error
 	if frozen.account, err = c.account(d.provider); err != nil {

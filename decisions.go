@@ -139,10 +139,11 @@ func (o Operations) Resolve(ctx context.Context, recordID string, resolution Res
 	if err != nil {
 		return failed(err)
 	}
-	if resolution.found.RestoredAt, err = l.RestoredAt(ctx); err != nil {
-		return failed(err)
-	}
-	return refused("resolving", s.Record.ID, o.decide(ctx, l, s, func(r op.Record, now time.Time) (op.Record, error) {
+	return refused("resolving", s.Record.ID, o.decide(ctx, l, s, func(r op.Record, now time.Time) (_ op.Record, err error) {
+		// After each read of the record, which may be the first to come from a restored store.
+		if resolution.found.RestoredAt, err = l.RestoredAt(ctx); err != nil {
+			return r, err
+		}
 		return r.Resolve(resolution.found, now)
 	}))
 }

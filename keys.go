@@ -37,7 +37,6 @@ type callOptions struct {
 
 	clearance    op.Clearance
 	hasClearance bool
-	afterRestore time.Time
 }
 
 func applyOptions(opts []CallOption) (o callOptions) {
@@ -51,7 +50,7 @@ func applyOptions(opts []CallOption) (o callOptions) {
 
 func (o callOptions) check(e *op.Endpoint, durable bool) error {
 	if o.hasKey {
-		if err := e.Provider.CheckKey(op.SentKey(o.key, o.afterRestore)); err != nil {
+		if err := e.Provider.CheckKey(op.SentKey(o.key, o.clearance.AfterRestore(e))); err != nil {
 			return fmt.Errorf("the key (WithKey) %w", err)
 		}
 	}
@@ -66,8 +65,6 @@ func (o callOptions) check(e *op.Endpoint, durable bool) error {
 	switch {
 	case o.hasClearance && (o.group == Group{} || op.Leeri.CheckKey(o.clearance.NextCheck) != nil):
 		return errors.New("WithClearance needs WithGroup, and a valid Leeri key for the next check")
-	case !o.afterRestore.IsZero() && (o.group == Group{} || e != op.CreateCheck):
-		return errors.New("WithAfterRestore is only for a check, with WithGroup")
 	case o.group == (Group{}):
 		return nil
 	case !durable:
@@ -123,21 +120,16 @@ func WithGroup(g Group) CallOption {
 	return func(o *callOptions) { o.group = g }
 }
 
-// WithClearance ties a group's withdrawal to what was known when it was decided on: that
-// no check had been begun under the key nextCheck, and that the store's latest restore
-// was at restoredAt, or zero for none. Once either changes, no call or Recover sends it
-// until a call brings a new clearance. Package payout gives one to each withdrawal.
+// WithClearance ties a group's operation to what was known when it was decided on: that no
+// check had been begun under the key nextCheck, and that the store's latest restore was at
+// restoredAt, or zero for none. Once either changes, no call or Recover sends it until a call
+// brings a new clearance. Package payout gives one to each check and withdrawal.
+//
+// Leeri gets a check's key with restoredAt added, so that it cannot replay a lost check.
 func WithClearance(nextCheck string, restoredAt time.Time) CallOption {
 	return func(o *callOptions) {
 		o.clearance, o.hasClearance = op.Clearance{NextCheck: nextCheck, RestoredAt: restoredAt.UTC()}, true
 	}
-}
-
-// WithAfterRestore says that a group's check follows the restore at t. If the call begins
-// the check, Leeri gets its key with t added, so that it cannot replay one that the restore
-// lost. Package payout gives it to each check.
-func WithAfterRestore(t time.Time) CallOption {
-	return func(o *callOptions) { o.afterRestore = t.UTC() }
 }
 
 // WithNote says that a person asked for the call. If the call may send, the note is

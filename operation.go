@@ -43,7 +43,7 @@ type Operation struct {
 	FirstSend, Updated time.Time
 	// SendBy is the time given to [WithSendBy], if any.
 	SendBy time.Time
-	// AfterRestore is the time given to [WithAfterRestore] by the call that began it, if any.
+	// AfterRestore is the time of the restore that a check was begun after: see [WithClearance].
 	AfterRestore time.Time
 
 	// SenderLive is true while a call may still be sending it. Resolve waits for that.

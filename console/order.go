@@ -97,7 +97,7 @@ func (v *visit) readOrder(id string) (*order, error) {
 		Rows: rowsOf(slices.Concat(record.Withdrawals, record.Checks)), History: explain.Decisions(record.Decisions),
 		decisions: record.Decisions, hold: orders.Hold, release: orders.Release,
 	}
-	o.Standing, o.Verdict, o.Grounds = explain.OrderVerdict(record, v.restore != nil)
+	o.Standing, o.Verdict, o.Grounds = explain.OrderVerdict(record)
 	return o, nil
 }
 

@@ -54,7 +54,9 @@ func operationSteps(op payonce.Operation) []step {
 	}
 
 	hold := "Within a second, no new request for it starts. One that was already sent may still take effect. You can release it later."
-	if op.Group.Name != "" {
+	if op.Group.Name != "" && explain.IsCheck(op) {
+		hold += " This holds its whole order."
+	} else if op.Group.Name != "" {
 		hold += " This covers one key: to stop its order under every key, hold the order."
 	}
 	return []step{ran, notRun, {

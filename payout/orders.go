@@ -23,6 +23,8 @@ type Record struct {
 	// Held is true from [Orders.Hold] to [Orders.Release], which Decisions lists.
 	Held      bool
 	Decisions []payonce.Decision
+	// Restored is true if a restore is in force, so that a payout may be missing.
+	Restored bool
 }
 
 // Deciding returns the withdrawal that says whether the order was paid, if it has any: one
@@ -37,9 +39,13 @@ func (r *Record) Deciding() (_ payonce.Operation, ok bool) {
 }
 
 // Lookup reads an order. For one that was never screened, paid or held, the
-// error matches [payonce.ErrNoRecord].
+// error matches [payonce.ErrNoRecord], unless a restore may have lost it.
 func (o *Orders) Lookup(ctx context.Context, id string) (*Record, error) {
 	id, err := CleanID(id)
+	if err != nil {
+		return nil, err
+	}
+	restored, err := o.client.Operations.RestoredStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +65,12 @@ func (o *Orders) Lookup(ctx context.Context, id string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Held, r.Decisions = hold.InForce, hold.Decisions
-	if len(r.Checks)+len(r.Withdrawals)+len(r.Decisions) == 0 {
+	overtaken, err := o.restoredSince(ctx, restored.RestoredAt)
+	if err != nil {
+		return nil, err
+	}
+	r.Held, r.Decisions, r.Restored = hold.InForce, hold.Decisions, restored.InForce || overtaken
+	if len(r.Checks)+len(r.Withdrawals)+len(r.Decisions) == 0 && !r.Restored {
 		return nil, fmt.Errorf("payout: order %q: %w", id, payonce.ErrNoRecord)
 	}
 	return r, nil

@@ -147,7 +147,7 @@ func (r *run) send(ctx context.Context, s call) error {
 	resp, err := r.client.Do(ctx, r.order.request,
 		payonce.WithKey(key(r.order.ID, s.kind, s.n)),
 		payonce.WithGroup(r.order.group),
-		payonce.WithClearance(key(r.order.ID, payonce.KindCheck, len(r.view.checks)+1), r.view.restoredAt),
+		r.view.clearance(len(r.view.checks)),
 		payonce.WithSendBy(r.policy.expiry(last(r.view.checks))))
 	if err == nil {
 		r.view.withdrawals = append(r.view.withdrawals[:s.n-1], r.order.succeeded(resp))
@@ -160,7 +160,7 @@ func (p *Payer) screen(ctx context.Context, f frozen, v view, n int, opts ...pay
 	checkKey := key(f.ID, payonce.KindCheck, n)
 	check, err := p.client.Checks.Create(ctx,
 		payonce.CheckParams{Subject: "address", Asset: f.Asset, Address: f.Address},
-		append(opts, payonce.WithKey(checkKey), payonce.WithGroup(f.group), payonce.WithAfterRestore(v.restoredAt))...)
+		append(opts, payonce.WithKey(checkKey), payonce.WithGroup(f.group), v.clearance(n))...)
 	if err != nil {
 		return payonce.Operation{}, err
 	}

@@ -25,7 +25,7 @@ func TestAPayoutCostsFourWritesAndARepeatTwoReads(t *testing.T) {
 		res := s.pay(payout.Paid, 1, 1)
 		assert.Equal(s, []string{"order-1", "wd_1", "chk_1", "clear"}, []string{res.OrderID, res.Withdrawal.ID, res.CheckID, res.CheckStatus})
 		assert.Equal(s, order.Amount, res.Withdrawal.Amount)
-		assert.Equal(s, map[string]int{"Get": 7, "Insert": 2, "Swap": 2}, calls)
+		assert.Equal(s, map[string]int{"Get": 9, "Insert": 2, "Swap": 2}, calls)
 
 		clear(calls)
 		assert.Equal(s, "wd_1", s.pay(payout.Paid, 1, 1).Withdrawal.ID)

@@ -10,7 +10,7 @@ import (
 // Rescreen makes a new check of an order, in the name of the person who asked for
 // it, and returns how the order then stands. It pays nothing: if the order is then
 // [Pending], call [Payer.Pay]. The error is nil if Leeri answered, whatever the
-// status. An order that is paid or held is refused.
+// status. An order that is paid or held is refused, as is any during a restore.
 //
 // The new check replaces the earlier ones: from a second after it is begun, no process
 // starts a request on their word. If one may have started, the order is not [Blocked]
@@ -41,19 +41,13 @@ func (p *Payer) rescreen(ctx context.Context, f frozen, note payonce.Note) error
 		return fmt.Errorf("payout: order %q is paid: %w", f.ID, payonce.ErrAlreadySettled)
 	case v.held:
 		return errOrderHeld
+	case v.restored:
+		return errRestored
 	}
-	for range maxSteps {
-		n := len(v.checks) + 1
-		if last(v.checks).State == payonce.StateNotExecuted {
-			n-- // that check was never made, and its key is free
-		}
-		if _, err := p.screen(ctx, f, v, n, payonce.WithNote(note)); err != nil {
-			return err
-		}
-		// The check may have filled a gap that a restore left before an older one.
-		if v, err = p.read(ctx, f.ID); err != nil || v.paid() || !v.predatesRestore(last(v.checks)) {
-			return err
-		}
+	n := len(v.checks) + 1
+	if last(v.checks).State == payonce.StateNotExecuted {
+		n-- // that check was never made, and its key is free
 	}
-	return errUnfinished
+	_, err = p.screen(ctx, f, v, n, payonce.WithNote(note))
+	return err
 }

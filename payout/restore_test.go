@@ -75,7 +75,7 @@ func TestAKeyThatASenderPutsBackDoesNotPayBesideAnEarlierOne(t *testing.T) {
 
 		require.NoError(s, ops.Resolve(ctx, second, payonce.NotRun(time.Now())))
 		verdict := func() explain.Standing {
-			standing, _, _ := explain.OrderVerdict(s.record(), false)
+			standing, _, _ := explain.OrderVerdict(s.record())
 			return standing
 		}
 		s.payThrough(withdrawals, payoncetest.AnswerLost, 3, 1)
@@ -257,4 +257,51 @@ func TestALostChecksAnswerIsNotTakenForThatOfItsSuccessor(t *testing.T) {
 		s.endRestore()
 		s.pay(payout.Blocked, 2, 0)
 	})
+}
+
+func TestNotRunSeesARestoreThatOvertakesIt(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+		id, failOver := s.record().Withdrawals[0].RecordID, s.replica()
+		time.Sleep(time.Hour)
+		asked := time.Now()
+		s.pay(payout.Paid, 1, 1)
+		s.slowStatus(0, func() {
+			failOver()
+			time.Sleep(2 * time.Second)
+			require.NoError(s, ops.Restored(ctx, note))
+		})
+		assert.Error(s, ops.Resolve(ctx, id, payonce.NotRun(asked)))
+	})
+}
+
+func TestARestoreThatEndsDuringAReadLeavesNoFalseDenial(t *testing.T) {
+	for name, read := range map[string]func(*shop, string) error{
+		"Get": func(s *shop, id string) error {
+			op, err := s.client.Operations.Get(s.Context(), id)
+			require.NoError(s, err)
+			return op.Err
+		},
+		"Resume": func(s *shop, id string) error {
+			_, err := s.client.Operations.Resume(s.Context(), id)
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withShop(t, func(s *shop) {
+				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+				id, failOver := s.record().Withdrawals[0].RecordID, s.replica()
+				s.pay(payout.Paid, 1, 1)
+				failOver()
+				require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+				time.Sleep(time.Hour)
+				s.before("Get", "restored", func() {
+					require.NoError(s, s.payer.MarkPaid(s.Context(), order, "wd_1", note))
+					require.NoError(s, s.client.Operations.EndRestored(s.Context(), time.Now(), note))
+				})
+				assert.NotErrorIs(s, read(s, id), payonce.ErrNotExecuted)
+			})
+		})
+	}
 }

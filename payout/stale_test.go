@@ -2,6 +2,7 @@ package payout_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -171,9 +172,45 @@ func TestARestoreLeavesNoOlderCheckToOverruleANewer(t *testing.T) {
 		}
 		s.endRestore()
 		s.status("sanctioned")
-		assert.Equal(s, "sanctioned", s.rescreen(payout.Blocked).CheckStatus)
+		res, err := s.payer.Rescreen(s.Context(), order, note)
+		if errors.Is(err, payonce.ErrNotExecuted) { // its record filled a gap before an older check
+			res = s.rescreen(payout.Blocked)
+		}
+		assert.Equal(s, "sanctioned", res.CheckStatus)
 		_, _ = s.payer.Pay(s.Context(), order)
 		assert.Zero(s, s.sim.Withdrawals())
+	})
+}
+
+func TestACheckDecidedOnBeforeARestoreIsNotMade(t *testing.T) {
+	eachStep(t, func(s *shop, interrupt interrupter) {
+		s.patient()
+		failOver := s.replica()
+		s.rescreen(payout.Pending)
+		s.rescreen(payout.Pending)
+		var checkedByThen int
+		if !interrupt(func() { _, _ = s.payer.Rescreen(s.Context(), order, note) }, func() {
+			failOver()
+			require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+			s.endRestore()
+			s.rescreen(payout.Pending)
+			s.status("sanctioned")
+			checkedByThen = len(s.sim.AllEffects())
+		}) {
+			return
+		}
+		refused := len(s.sim.AllEffects()) > checkedByThen
+		_, _ = s.payer.Pay(s.Context(), order)
+		assert.False(s, refused && s.sim.Withdrawals() > 0, "paid though the last check said sanctioned")
+	})
+}
+
+func TestRecoverMakesNoCheckThatANewerOneReplaced(t *testing.T) {
+	withShop(t, func(s *shop) {
+		s.payThrough(checks, payoncetest.RequestLost, 0, 0)
+		s.rescreen(payout.Pending)
+		s.recover()
+		s.pay(payout.Paid, 1, 1)
 	})
 }
 
@@ -186,11 +223,16 @@ func TestARestoreMakesNoPaidOrderLookBlocked(t *testing.T) {
 		s.rescreen(payout.Pending)
 		s.payThrough(withdrawals, payoncetest.AnswerLost, 2, 1)
 		var res payout.Result
-		interrupt(func() { res, _ = s.payer.Status(s.Context(), order.ID) }, func() {
+		var record *payout.Record
+		interrupt(func() {
+			res, _ = s.payer.Status(s.Context(), order.ID)
+			record = s.record()
+		}, func() {
 			failOver()
 			require.NoError(s, s.client.Operations.Restored(s.Context(), note))
 		})
 		assert.NotEqual(s, payout.Blocked, res.State)
+		assert.True(s, record.Restored || len(record.Withdrawals) > 0)
 	})
 }
 

@@ -67,12 +67,15 @@ func (o *Orders) withMarks(ctx context.Context, v view) (view, error) {
 	if err != nil {
 		return v, err
 	}
+	overtaken, err := o.restoredSince(ctx, v.restoredAt)
+	v.held, v.restored = hold.InForce, v.restored || overtaken
+	return v, err
+}
+
+// restoredSince reports whether there has been a restore other than the one at that time.
+func (o *Orders) restoredSince(ctx context.Context, known time.Time) (bool, error) {
 	restored, err := o.client.Operations.RestoredStatus(ctx)
-	if err != nil {
-		return v, err
-	}
-	v.held, v.restored = hold.InForce, v.restored || !restored.RestoredAt.Equal(v.restoredAt)
-	return v, nil
+	return err == nil && !restored.RestoredAt.Equal(known), err
 }
 
 // strays reads the withdrawals that lie past the first n. A failover leaves one when it
@@ -136,6 +139,12 @@ func (v view) nextWithdrawal() int {
 		return len(v.withdrawals) + 1
 	}
 	return len(v.withdrawals)
+}
+
+// clearance lets a call be sent for as long as the nth check is the latest, and the store
+// is not restored.
+func (v view) clearance(n int) payonce.CallOption {
+	return payonce.WithClearance(key(v.id, payonce.KindCheck, n+1), v.restoredAt)
 }
 
 // conflict returns an error if any record is of other details than the group's.

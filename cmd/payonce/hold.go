@@ -47,7 +47,7 @@ func (a *app) hold(ctx context.Context, t target, d decision) error {
 		return err
 	}
 	_, err = a.finishDecision(ctx, client, op.RecordID, "Held.", client.Operations.Hold(ctx, op.RecordID, d.note))
-	if id, ok := payout.OrderID(op.Group.Name); ok && !op.GroupHeld {
+	if id, ok := payout.OrderID(op.Group.Name); ok && !op.GroupHeld && !explain.IsCheck(op) {
 		a.notef("This is one step of an order. To stop all of it, use: payonce hold --order %s\n", shellWord(id))
 	}
 	return err

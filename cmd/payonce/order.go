@@ -31,11 +31,7 @@ func readOrder(ctx context.Context, client *payonce.Client, id string) (order, e
 	if err != nil {
 		return order{}, err
 	}
-	restored, err := client.Operations.RestoredStatus(ctx)
-	if err != nil {
-		return order{}, err
-	}
-	standing, verdict, grounds := explain.OrderVerdict(record, restored.InForce)
+	standing, verdict, grounds := explain.OrderVerdict(record)
 	return order{*record, standing, verdict + " " + grounds}, nil
 }
 

@@ -75,7 +75,9 @@ func (a *app) rescreen(ctx context.Context, id string, details orderFlags, polic
 	}
 	cleared := result.State == payout.Pending && policy.Clears(result.CheckStatus)
 	done := fmt.Sprintf("The new check's status is %q, and the order is %s.", result.CheckStatus, result.State)
-	if cleared {
+	if result.State == payout.Paid {
+		done = "The order was paid meanwhile."
+	} else if cleared {
 		done = fmt.Sprintf("The new check's status is %q, so the next run pays the order.", result.CheckStatus)
 	}
 	_, err = a.finishOrder(ctx, client, id, done)

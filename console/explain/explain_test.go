@@ -73,7 +73,8 @@ func TestAnOrderIsJudgedByItsLastKeyAndByARestore(t *testing.T) {
 			record.Withdrawals = append(record.Withdrawals, withdrawal(payonce.Operation{State: state}))
 		}
 		for restored, want := range map[bool]explain.Standing{false: c.want, true: c.restored} {
-			got, _, _ := explain.OrderVerdict(&record, restored)
+			record.Restored = restored
+			got, _, _ := explain.OrderVerdict(&record)
 			assert.Equal(t, want, got, "%v, restored: %t", c.states, restored)
 		}
 	}

@@ -231,7 +231,7 @@ func TooEarly(op payonce.Operation, now time.Time) string {
 	}
 	switch {
 	case op.QuietAt.IsZero():
-		return sentences("A request may still reach "+provider+". Wait ten minutes, ask again, and then try again.", stop)
+		return sentences("A request may still reach "+provider+". Wait fifteen minutes, ask again, and then try again.", stop)
 	case op.QuietAt.After(now):
 		return sentences(fmt.Sprintf("A request may still reach %s until %s. Ask %s after that time, and then try again.",
 			provider, deadline(op.QuietAt, now), provider), stop)

@@ -38,17 +38,17 @@ func lacksProvider(ctx context.Context, client *payonce.Client) bool {
 }
 
 // OrderVerdict says whether an order was paid, under any of its keys, as [Verdict]
-// and [Grounds] do for one operation. restored is whether Restored is in force.
-func OrderVerdict(record *payout.Record, restored bool) (_ Standing, verdict, grounds string) {
+// and [Grounds] do for one operation.
+func OrderVerdict(record *payout.Record) (_ Standing, verdict, grounds string) {
 	if op, ok := record.Deciding(); ok {
 		// A key is followed by another only once it can never pay. A restore may have
 		// lost the one that followed.
-		if spent := IsFinal(op) && op.State != payonce.StateSucceeded; !spent || !restored {
+		if spent := IsFinal(op) && op.State != payonce.StateSucceeded; !spent || !record.Restored {
 			return StandingOf(op), Verdict(op), Grounds(op)
 		}
 	}
 	switch n := len(record.Checks); {
-	case restored:
+	case record.Restored:
 		return Review, "It may have gone out since the backup.", "No payment is recorded, but the store was restored and may have lost one. Ask Aeses."
 	case n > 0:
 		return NotRun, "No payout is recorded for it in this namespace.", sentences("It has only an address check here.",

@@ -94,6 +94,12 @@ func (l Ledger) Marks(ctx context.Context, r op.Record) (m op.Marks, err error) 
 	if err == nil && r.State == op.StateNotExecuted {
 		err = l.readRestored(ctx, &m)
 	}
+	if err == nil && !m.Restored && !m.RestoredAt.IsZero() {
+		// The record may have been put right, and the restore ended, since it was read.
+		var row Row
+		row, _, err = l.get(ctx, r.ID)
+		m.Restored = row.Version != r.Version
+	}
 	if err == nil {
 		err = l.readClearance(ctx, r.Clearance, &m)
 	}

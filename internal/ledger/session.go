@@ -73,6 +73,9 @@ func (s *Session) readMarks(ctx context.Context, c op.Call) (err error) {
 	if err == nil && c.Origin == op.ByMerchant && (s.marks.GroupHeld || c.Clearance.Lapsed(s.marks)) {
 		s.seen, err = s.ledger.LoadOr(ctx, s.seen) // no insert will show whether the record exists
 	}
+	if c.Origin != op.ByMerchant && !s.marks.RestoredAt.IsZero() {
+		s.seen.At = time.Time{} // it may have been read before a person put it right
+	}
 	return err
 }
 

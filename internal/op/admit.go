@@ -23,10 +23,8 @@ type Call struct {
 	Request   Request
 	Vouched   bool
 	Group     Group
+	Clearance Clearance
 	Asked     Note // who asked for the call, if a person did
-
-	Clearance    Clearance // of an order's withdrawal
-	AfterRestore time.Time // of an order's check
 
 	Sender   uint64 // tells this call from every other
 	Started  time.Time
@@ -185,7 +183,7 @@ func (r Record) begun(c Call, now time.Time) Record {
 		FirstSend:     now.UTC(),
 		FirstEverSend: Earlier(r.FirstEverSend, r.FirstSend),
 		SendBy:        c.SendBy.UTC(),
-		AfterRestore:  c.AfterRestore,
+		AfterRestore:  c.Clearance.AfterRestore(r.Provider.Endpoint(c.Request)),
 		Attempts:      r.Attempts,
 		Decisions:     r.Decisions,
 	}

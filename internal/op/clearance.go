@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Clearance is what an order's withdrawal was decided on. It lapses for good once the
-// order has a newer check, or the store is restored. It is part of the stored format.
+// Clearance is what an order's check or withdrawal was decided on. It lapses for good once
+// the order has a newer check, or the store is restored. It is part of the stored format.
 type Clearance struct {
 	// NextCheck is the key that a newer check would take.
 	NextCheck string `json:"next_check"`
@@ -14,7 +14,7 @@ type Clearance struct {
 	RestoredAt time.Time `json:"restored_at,omitzero"`
 }
 
-// Given reports whether there is a clearance at all. Only an order's withdrawal has one.
+// Given reports whether there is a clearance at all.
 func (c Clearance) Given() bool { return c.NextCheck != "" }
 
 // Lapsed reports whether the marks show that the clearance no longer stands.
@@ -43,6 +43,15 @@ func (r Record) HeldAsGroup() bool {
 
 // ScreensOrder reports whether the record is a check on which an order may be paid.
 func (r Record) ScreensOrder() bool { return r.Group.Name != "" && r.Provider == Leeri && !r.Adopted }
+
+// AfterRestore is the restore that a call to the endpoint is recorded to follow. Only
+// a check has one: see SentKey.
+func (c Clearance) AfterRestore(e *Endpoint) time.Time {
+	if e != CreateCheck {
+		return time.Time{}
+	}
+	return c.RestoredAt
+}
 
 // SentKey is the key that the provider gets. Leeri would replay its answer to a check that
 // a restore has lost, so a check from after a restore has that restore's time added.

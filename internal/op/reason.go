@@ -42,7 +42,7 @@ var explanations = map[Reason]string{
 	ReasonSecret:          "sending it could replace or lose a webhook secret",
 	ReasonUnlistedRoute:   "its route is not known to honour keys, so sending it again could run it again",
 	ReasonSenderAtWork:    "another call is sending it",
-	ReasonLapsed:          "its order has had a newer check or a restore of the KeyStore since it was cleared, so only a new call to pay the order may send it",
+	ReasonLapsed:          "its order has since had a newer check, or the KeyStore was restored, so only a new call to pay the order may send it",
 	ReasonRestored:        "the KeyStore was restored, so it may have lost a send under this key",
 }
 
