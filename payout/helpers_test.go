@@ -143,7 +143,7 @@ func (s *shop) prune() {
 	require.NoError(s, err)
 }
 
-// hookedStore runs each read and write of one record through around, if it is set.
+// hookedStore runs each read and write through around, if it is set.
 type hookedStore struct {
 	payonce.KeyStore
 	around func(method, id string, do func() error) error
@@ -169,6 +169,11 @@ func (s *hookedStore) Insert(ctx context.Context, r payonce.Record) (won bool, _
 func (s *hookedStore) Swap(ctx context.Context, r payonce.Record) (won bool, _ error) {
 	err := s.run("Swap", r.ID, func() (err error) { won, err = s.KeyStore.Swap(ctx, r); return err })
 	return won, err
+}
+
+func (s *hookedStore) List(ctx context.Context, q payonce.Query) (page []payonce.Record, _ error) {
+	err := s.run("List", q.After, func() (err error) { page, err = s.KeyStore.List(ctx, q); return err })
+	return page, err
 }
 
 // before runs do once, ahead of the first such store call on a record of that kind.

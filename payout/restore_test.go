@@ -39,7 +39,7 @@ func copyOf(t *testing.T, store payonce.KeyStore) *payoncetest.MemoryStore {
 
 // replica copies the store as it stands. Calling the result fails over to that copy.
 func (s *shop) replica() (failOver func()) {
-	copied := copyOf(s.T, s.store)
+	copied := copyOf(s.T, s.store.KeyStore)
 	return func() {
 		synctest.Wait()
 		s.store.KeyStore = copied
@@ -276,18 +276,26 @@ func TestNotRunSeesARestoreThatOvertakesIt(t *testing.T) {
 	})
 }
 
+// reads are the ways to ask how a withdrawal stands.
+var reads = map[string]func(*shop, string) error{
+	"Get": func(s *shop, id string) error {
+		op, err := s.client.Operations.Get(s.Context(), id)
+		require.NoError(s, err)
+		return op.Err
+	},
+	"Resume": func(s *shop, id string) error {
+		_, err := s.client.Operations.Resume(s.Context(), id)
+		return err
+	},
+	"List": func(s *shop, _ string) error {
+		page, err := s.client.Operations.List(s.Context(), payonce.ListParams{})
+		require.NoError(s, err)
+		return page.Operations[0].Err
+	},
+}
+
 func TestARestoreThatEndsDuringAReadLeavesNoFalseDenial(t *testing.T) {
-	for name, read := range map[string]func(*shop, string) error{
-		"Get": func(s *shop, id string) error {
-			op, err := s.client.Operations.Get(s.Context(), id)
-			require.NoError(s, err)
-			return op.Err
-		},
-		"Resume": func(s *shop, id string) error {
-			_, err := s.client.Operations.Resume(s.Context(), id)
-			return err
-		},
-	} {
+	for name, read := range reads {
 		t.Run(name, func(t *testing.T) {
 			withShop(t, func(s *shop) {
 				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
@@ -301,6 +309,46 @@ func TestARestoreThatEndsDuringAReadLeavesNoFalseDenial(t *testing.T) {
 					require.NoError(s, s.client.Operations.EndRestored(s.Context(), time.Now(), note))
 				})
 				assert.NotErrorIs(s, read(s, id), payonce.ErrNotExecuted)
+			})
+		})
+	}
+}
+
+// A restored store gives a version that it has lost to another write.
+func TestAWriteOnASlowReadDoesNotOverwriteAPayment(t *testing.T) {
+	withShop(t, func(s *shop) {
+		ctx, ops := s.Context(), s.client.Operations
+		s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+		id, failOver := s.record().Withdrawals[0].RecordID, s.replica()
+		time.Sleep(time.Hour)
+		s.slowStatus(0, func() {
+			s.pay(payout.Paid, 1, 1)
+			failOver()
+			time.Sleep(2 * time.Second)
+			require.NoError(s, ops.Restored(ctx, note))
+		})
+		assert.ErrorIs(s, ops.Resolve(ctx, id, payonce.NotRun(time.Now())), payonce.ErrSenderLive)
+	})
+}
+
+func TestARestoreAtAnyStepOfAReadLeavesNoFalseDenial(t *testing.T) {
+	for name, read := range reads {
+		t.Run(name, func(t *testing.T) {
+			eachStep(t, func(s *shop, interrupt interrupter) {
+				require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+				s.endRestore()
+				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+				id, failOver := s.record().Withdrawals[0].RecordID, s.replica()
+				s.pay(payout.Paid, 1, 1)
+				interrupt(func() {
+					for range 6 {
+						assert.NotErrorIs(s, read(s, id), payonce.ErrNotExecuted)
+					}
+				}, func() {
+					failOver()
+					time.Sleep(2 * time.Second)
+					require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+				})
 			})
 		})
 	}

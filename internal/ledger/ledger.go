@@ -89,6 +89,9 @@ type Snapshot struct {
 // second after a hold.
 const freshFor = 950 * time.Millisecond
 
+// maxSlowReads is how often one Update reads again because its read has grown old.
+const maxSlowReads = 2
+
 func (s *Snapshot) fresh(now time.Time) bool { return !send.Reached(now, s.At.Add(freshFor)) }
 
 // Absent stands for a record that is thought not to exist. Most keys are new, so
@@ -184,12 +187,14 @@ func (l Ledger) Save(ctx context.Context, r op.Record) (won bool, _ error) {
 // whenever a rival wrote first. It returns once a write has won, or the change has
 // nothing to write. After an error, the outcome is of a write that may have committed.
 //
-// It never writes on an old read, or on one from before a failure: a store that has
-// lost commits since may have given the same version to another write.
+// It reads again after a failure, and before it would write on an old read: a store that
+// has lost commits since may have given the same version to another write. Only a store
+// that is slow every time gets such a write, so that a hold or an outcome is still recorded.
 func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.Record, time.Time) (op.Record, T)) (s Snapshot, outcome T, _ error) {
 	s, once := from, l
 	once.Patient = false
 	reread := from.Record.Version > 0 && !from.fresh(time.Now())
+	slowReads := 0
 	var inDoubt []byte // the data of a write that failed, and may have committed
 
 	err := l.try(ctx, func() error {
@@ -211,6 +216,10 @@ func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.
 			now := time.Now()
 			if next, outcome = change(s.Record, now); next.Version == s.Record.Version {
 				return nil
+			}
+			if s.Record.Version > 0 && !s.fresh(time.Now()) && slowReads < maxSlowReads {
+				slowReads, reread = slowReads+1, true
+				continue
 			}
 			won, err := l.Save(ctx, next)
 			reread, inDoubt = true, nil

@@ -121,7 +121,8 @@ func (l Ledger) HeldGroups(ctx context.Context) iter.Seq2[op.Record, error] {
 	}
 }
 
-// MarkCache is Marks for a long listing: it reads a namespace's marks once.
+// MarkCache is Marks for a long listing: it reads a namespace's marks once for all the
+// records that are undecided.
 type MarkCache map[string]*namespaceMarks
 
 type namespaceMarks struct {
@@ -131,8 +132,8 @@ type namespaceMarks struct {
 
 // For returns the marks that bear on a record of the ledger.
 func (c MarkCache) For(ctx context.Context, l Ledger, r op.Record) (op.Marks, error) {
-	if !r.Sendable() && !r.Undecided() {
-		return op.Marks{}, nil
+	if !r.Undecided() {
+		return l.Marks(ctx, r) // a freed key is called not executed, which takes a fresh read
 	}
 	if c[l.Namespace] == nil {
 		read := &namespaceMarks{held: map[string]bool{}}

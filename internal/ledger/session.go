@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -39,6 +40,11 @@ func (l Ledger) Admit(ctx context.Context, from Snapshot, c op.Call) (*Session, 
 	s.seen, admission, err = Update(ctx, l, s.seen, func(r op.Record, now time.Time) (op.Record, op.Admission) {
 		return r.Admit(c, s.marks, now)
 	})
+	if r := s.seen.Record; err == nil && c.Origin != op.ByMerchant && r.State == op.StateNotExecuted {
+		// Whether the store's word counts is read after the word itself.
+		s.marks, err = l.Marks(ctx, r)
+		admission.Outcome = r.Outcome(s.marks, time.Now())
+	}
 	if err != nil || !admission.Admitted {
 		admission.Admitted = false
 		return s, admission, err
@@ -72,9 +78,6 @@ func (s *Session) readMarks(ctx context.Context, c op.Call) (err error) {
 	}
 	if err == nil && c.Origin == op.ByMerchant && (s.marks.GroupHeld || c.Clearance.Lapsed(s.marks)) {
 		s.seen, err = s.ledger.LoadOr(ctx, s.seen) // no insert will show whether the record exists
-	}
-	if c.Origin != op.ByMerchant && !s.marks.RestoredAt.IsZero() {
-		s.seen.At = time.Time{} // it may have been read before a person put it right
 	}
 	return err
 }
@@ -144,15 +147,17 @@ func (s *Session) SignOff(ctx context.Context, ev op.Evidence) (op.Outcome, erro
 func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Record) op.Record) (out op.Outcome, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Patience)
 	defer cancel()
-	if ev.Verdict != op.Accepted && ev.MayDeny() {
-		if err = s.ledger.readRestored(ctx, &s.marks); err != nil {
-			return out, err
-		}
-	}
 	if s.ticket.InCrowd {
 		s.seen.At = time.Time{} // it may have no write that would show it a rival's success
 	}
+	var markErr error
 	change := func(r op.Record, now time.Time) (op.Record, op.Outcome) {
+		if ev.Verdict != op.Accepted && ev.MayDeny() {
+			// After each read of the record, which may be the first to come from a restored store.
+			if markErr = s.ledger.readRestored(ctx, &s.marks); markErr != nil {
+				return r, op.Outcome{Claim: op.Unknown}
+			}
+		}
 		next, out := r.Regaining(s.admitted).SignOff(s.ticket, ev, s.marks, now)
 		return shape(next), out
 	}
@@ -160,5 +165,5 @@ func (s *Session) signOff(ctx context.Context, ev op.Evidence, shape func(op.Rec
 	if errors.Is(err, ErrNoRecord) {
 		s.seen, out, err = Update(ctx, s.ledger, s.ledger.Absent(s.admitted.ID), change)
 	}
-	return out, err
+	return out, cmp.Or(err, markErr)
 }
