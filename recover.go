@@ -100,7 +100,7 @@ func (rec *recovery) take(ctx context.Context, turn ledger.Turn) (ledger.Sequel,
 		}
 		out := r.Outcome(marks, time.Now())
 		resp, callErr := storedOutcome(r, out)
-		return ledger.Sequel{}, rec.report(ctx, turn.Ledger, r, out, resp, callErr)
+		return ledger.Sequel{}, rec.report(ctx, turn, r, out, resp, callErr)
 	}
 
 	d := storedDraft(turn.Snapshot, op.ByRecover)
@@ -125,13 +125,13 @@ func (rec *recovery) take(ctx context.Context, turn ledger.Turn) (ledger.Sequel,
 			return ledger.Sequel{AgainAt: again}, nil
 		}
 	}
-	return ledger.Sequel{}, rec.report(ctx, turn.Ledger, *end.record, end.claim, resp, callErr)
+	return ledger.Sequel{}, rec.report(ctx, turn, *end.record, end.claim, resp, callErr)
 }
 
 // report tells the handler, and then notes that it was told.
-func (rec *recovery) report(ctx context.Context, l ledger.Ledger, r op.Record, claim op.Outcome, resp *Response, callErr error) error {
+func (rec *recovery) report(ctx context.Context, turn ledger.Turn, r op.Record, claim op.Outcome, resp *Response, callErr error) error {
 	// The handler may change what it is given.
-	told := ledger.Snapshot{Record: r, At: time.Now()}
+	told := ledger.Snapshot{Record: r, At: turn.At}
 	told.Record.Body, told.Record.Answer = bytes.Clone(r.Body), bytes.Clone(r.Answer)
 
 	err := rec.tell(ctx, r, resp, callErr)
@@ -145,7 +145,7 @@ func (rec *recovery) report(ctx context.Context, l ledger.Ledger, r op.Record, c
 	// Even a pass that was cut short must leave its progress behind.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ledger.Patience)
 	defer cancel()
-	_, saveErr := l.Amend(ctx, told, note) // if it has changed, the record has news to report
+	_, saveErr := turn.Ledger.Amend(ctx, told, note) // if it has changed, the record has news to report
 	return errors.Join(err, saveErr)
 }
 

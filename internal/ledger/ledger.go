@@ -196,6 +196,7 @@ func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.
 	reread := from.Record.Version > 0 && !from.fresh(time.Now())
 	slowReads := 0
 	var inDoubt []byte // the data of a write that failed, and may have committed
+	var ofDoubt T      // its outcome
 
 	err := l.try(ctx, func() error {
 		for losses := 0; ; losses++ {
@@ -208,6 +209,7 @@ func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.
 					return err
 				}
 				if s = stored; inDoubt != nil && bytes.Equal(inDoubt, encoded(s.Record)) {
+					outcome = ofDoubt
 					return nil
 				}
 			}
@@ -228,7 +230,7 @@ func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.
 				s = Snapshot{next, now}
 				return nil
 			case err != nil:
-				inDoubt = encoded(next)
+				inDoubt, ofDoubt = encoded(next), outcome
 				return err
 			case losses > 1:
 				if err := send.Sleep(ctx, rand.N(time.Duration(min(losses, 50))*time.Millisecond)); err != nil {
