@@ -175,3 +175,71 @@ func TestASignOffThatCommitsLateGivesItsOwnOutcome(t *testing.T) {
 		assert.Equal(s, 1, s.sim.Withdrawals(), "its record was left open")
 	})
 }
+
+func TestARestoreThatEndsAndIsRepeatedDuringAReadLeavesNoFalseDenial(t *testing.T) {
+	for name, read := range reads {
+		t.Run(name, func(t *testing.T) {
+			withShop(t, func(s *shop) {
+				ctx, ops := s.Context(), s.client.Operations
+				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+				id, failOver := s.record().Withdrawals[0].RecordID, s.replica()
+				s.pay(payout.Paid, 1, 1)
+				failOver()
+				require.NoError(s, ops.Restored(ctx, note))
+				time.Sleep(time.Hour)
+				again, skip := s.replica(), 0
+				if name == "Resume" {
+					skip = 1
+				}
+				s.store.around = func(m, rid string, do func() error) error {
+					if m != "Get" || !strings.Contains(rid, "restored") {
+						return do()
+					}
+					if skip--; skip >= 0 {
+						return do()
+					}
+					s.store.around = nil
+					require.NoError(s, s.payer.MarkPaid(ctx, order, "wd_1", note))
+					require.NoError(s, ops.EndRestored(ctx, time.Now(), note))
+					err := do()
+					again()
+					time.Sleep(2 * time.Second)
+					require.NoError(s, ops.Restored(ctx, note))
+					return err
+				}
+				err := read(s, id)
+				require.Nil(s, s.store.around)
+				require.Equal(s, 1, s.sim.Withdrawals())
+				assert.NotErrorIs(s, err, payonce.ErrNotExecuted)
+			})
+		})
+	}
+}
+
+func TestASlowStoreTakesADecisionButNotOnAStalledRead(t *testing.T) {
+	for _, stalls := range []bool{false, true} {
+		withShop(t, func(s *shop) {
+			ctx, ops := s.Context(), s.client.Operations
+			s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+			id, failOver := s.record().Withdrawals[0].RecordID, s.replica()
+			time.Sleep(time.Hour)
+			marks := 0
+			s.store.around = func(_, read string, do func() error) error {
+				err := do()
+				time.Sleep(2 * time.Second)
+				if strings.Contains(read, "restored") {
+					if marks++; marks == 2 && stalls {
+						s.store.around = nil
+						s.pay(payout.Paid, 1, 1)
+						failOver()
+						require.NoError(s, ops.Restored(ctx, note))
+						time.Sleep(10 * time.Second)
+					}
+				}
+				return err
+			}
+			err := ops.Resolve(ctx, id, payonce.NotRun(time.Now()))
+			assert.Equal(s, stalls, err != nil, "%v", err)
+		})
+	}
+}

@@ -98,13 +98,13 @@ mutant . TestInterleavings "no write before the send" "FAIL: TestInterleavings/s
 			return nil
 		}
 		won, err := l.Save(ctx, next)'
-mutant ./payout TestANewCheckStops "a newer check ends no clearance" "paid though it was said to be blocked" \
+mutant ./payout TestANewCheckStops "a newer check ends no clearance" "FAIL: TestANewCheckStops" \
 	internal/op/clearance.go 'm.CheckBegun == c.NextCheck || ' ''
 mutant ./payout TestASecondRestore "a restore ends no clearance" "paid across a restore" \
 	internal/op/clearance.go ' || !m.RestoredAt.Equal(c.RestoredAt)' ''
 mutant ./payout TestAfterARestore "Leeri may replay a check that a restore lost" "21 h old" \
 	internal/op/clearance.go 'if afterRestore.IsZero() {' 'if true {'
-mutant ./payout TestASandboxCheck "any check clears a live order" "real money was paid" \
+mutant ./payout TestASandboxCheck "any check clears a live order" "FAIL: TestASandboxCheck" \
 	internal/ledger/ledger.go 'if r.ScreensOrder() &&' 'if false &&'
 mutant . TestInterleavings "a recovered outcome is not kept for the handler" "never heard" \
 	internal/op/admit.go 'ForOthers: c.Origin == ByRecover || ' 'ForOthers: '

@@ -41,6 +41,7 @@ type Query struct {
 var (
 	ErrNoRecord         = errors.New("no such record")
 	ErrOtherEnvironment = errors.New("live and test API keys must not share a Namespace, and this record is of the other kind")
+	errSlowReads        = errors.New("reading it keeps taking over ten seconds")
 )
 
 // Environment is the kind of API key that a ledger is read with.
@@ -88,9 +89,6 @@ type Snapshot struct {
 // freshFor is how long a read may be acted on, so that no request starts more than a
 // second after a hold.
 const freshFor = 950 * time.Millisecond
-
-// maxSlowReads is how often one Update reads again because its read has grown old.
-const maxSlowReads = 2
 
 func (s *Snapshot) fresh(now time.Time) bool { return !send.Reached(now, s.At.Add(freshFor)) }
 
@@ -188,13 +186,13 @@ func (l Ledger) Save(ctx context.Context, r op.Record) (won bool, _ error) {
 // nothing to write. After an error, the outcome is of a write that may have committed.
 //
 // It reads again after a failure, and before it would write on an old read: a store that
-// has lost commits since may have given the same version to another write. Only a store
-// that is slow every time gets such a write, so that a hold or an outcome is still recorded.
+// has lost commits since may have given the same version to another write. After a slow read
+// it allows twice as long, up to Patience, so that a slow store still records a hold.
 func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.Record, time.Time) (op.Record, T)) (s Snapshot, outcome T, _ error) {
 	s, once := from, l
 	once.Patient = false
 	reread := from.Record.Version > 0 && !from.fresh(time.Now())
-	slowReads := 0
+	oldest := freshFor // how old a read may be written on
 	var inDoubt []byte // the data of a write that failed, and may have committed
 	var ofDoubt T      // its outcome
 
@@ -219,8 +217,11 @@ func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.
 			if next, outcome = change(s.Record, now); next.Version == s.Record.Version {
 				return nil
 			}
-			if s.Record.Version > 0 && !s.fresh(time.Now()) && slowReads < maxSlowReads {
-				slowReads, reread = slowReads+1, true
+			if s.Record.Version > 0 && send.Reached(time.Now(), s.At.Add(oldest)) {
+				if reread = true; oldest == Patience {
+					return l.wrap("writing", next.ID, errSlowReads)
+				}
+				oldest = min(2*max(time.Since(s.At), oldest), Patience)
 				continue
 			}
 			won, err := l.Save(ctx, next)

@@ -92,18 +92,28 @@ func (l Ledger) Marks(ctx context.Context, r op.Record) (m op.Marks, err error) 
 		err = l.readHold(ctx, r.Group.Name, &m)
 	}
 	if err == nil && r.State == op.StateNotExecuted {
-		err = l.readRestored(ctx, &m)
-	}
-	if err == nil && !m.Restored && !m.RestoredAt.IsZero() {
-		// The record may have been put right, and the restore ended, since it was read.
-		var row Row
-		row, _, err = l.get(ctx, r.ID)
-		m.Restored = row.Version != r.Version
+		err = l.readDoubt(ctx, r, &m)
 	}
 	if err == nil {
 		err = l.readClearance(ctx, r.Clearance, &m)
 	}
 	return m, err
+}
+
+// readDoubt is readRestored for a record that was read earlier. A restore that has ended
+// may have done so since, with the record put right, so it still counts unless the record
+// is found unchanged between two reads of the mark.
+func (l Ledger) readDoubt(ctx context.Context, r op.Record, m *op.Marks) error {
+	if err := l.readRestored(ctx, m); err != nil || m.Restored || m.RestoredAt.IsZero() {
+		return err
+	}
+	row, _, err := l.get(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	latest, err := l.RestoredAt(ctx)
+	m.Restored = row.Version != r.Version || !latest.Equal(m.RestoredAt)
+	return err
 }
 
 // HeldGroups yields the marks of the groups that are held.
