@@ -159,7 +159,7 @@ func (c *call) admit(ctx context.Context, invalid error) (*sender, *ending) {
 // for the key without it and pay again. Release 0.1.0 took such keys, so one that has a
 // record is still good.
 func (c *call) checkKeyEnds(ctx context.Context) (class, _ error) {
-	if c.Key == body.Trim(c.Key) {
+	if c.Key == body.Trim(c.Key) || c.draft.stored != nil {
 		return nil, nil
 	}
 	if c.recordID != "" {

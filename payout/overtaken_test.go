@@ -243,3 +243,29 @@ func TestASlowStoreTakesADecisionButNotOnAStalledRead(t *testing.T) {
 		})
 	}
 }
+
+func TestAVersionThatIsGivenOutTwiceLeavesNoFalseDenial(t *testing.T) {
+	for name, read := range reads {
+		t.Run(name, func(t *testing.T) {
+			withShop(t, func(s *shop) {
+				ctx, ops := s.Context(), s.client.Operations
+				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+				id, restore, restoreAgain := s.record().Withdrawals[0].RecordID, s.replica(), s.replica()
+				s.pay(payout.Paid, 1, 1)
+				restore()
+				require.NoError(s, ops.Restored(ctx, note))
+				require.NoError(s, ops.Hold(ctx, id, note))
+				require.NoError(s, ops.Release(ctx, id, note))
+				s.patient()
+				s.before("Get", "restored", func() {
+					restoreAgain()
+					require.NoError(s, ops.Restored(ctx, note))
+					require.NoError(s, ops.Hold(ctx, id, note))
+					require.NoError(s, s.payer.MarkPaid(ctx, order, "wd_1", note))
+					s.endRestore()
+				})
+				assert.NotErrorIs(s, read(s, id), payonce.ErrNotExecuted)
+			})
+		})
+	}
+}

@@ -246,9 +246,8 @@ func Update[T any](ctx context.Context, l Ledger, from Snapshot, change func(op.
 // Amend applies a change only if the record is still as it was read, and reports
 // whether it wrote.
 func (l Ledger) Amend(ctx context.Context, read Snapshot, change func(op.Record, time.Time) op.Record) (bool, error) {
-	was := encoded(read.Record)
 	_, changed, err := Update(ctx, l, read, func(r op.Record, now time.Time) (op.Record, bool) {
-		if !bytes.Equal(encoded(r), was) {
+		if !sameData(r, read.Record) {
 			return r, false
 		}
 		next := change(r, now)
@@ -256,6 +255,9 @@ func (l Ledger) Amend(ctx context.Context, read Snapshot, change func(op.Record,
 	})
 	return changed && err == nil, err
 }
+
+// sameData compares contents, since a restored store may give a version out twice.
+func sameData(a, b op.Record) bool { return bytes.Equal(encoded(a), encoded(b)) }
 
 func encoded(r op.Record) []byte {
 	data, _ := r.Encode() // nil matches nothing

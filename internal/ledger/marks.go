@@ -107,12 +107,13 @@ func (l Ledger) readDoubt(ctx context.Context, r op.Record, m *op.Marks) error {
 	if err := l.readRestored(ctx, m); err != nil || m.Restored || m.RestoredAt.IsZero() {
 		return err
 	}
-	row, _, err := l.get(ctx, r.ID)
+	again, err := l.Load(ctx, r.ID)
 	if err != nil {
 		return err
 	}
-	latest, err := l.RestoredAt(ctx)
-	m.Restored = row.Version != r.Version || !latest.Equal(m.RestoredAt)
+	ended := m.RestoredAt
+	err = l.readRestored(ctx, m)
+	m.Restored = m.Restored || !m.RestoredAt.Equal(ended) || !sameData(again.Record, r)
 	return err
 }
 
