@@ -101,7 +101,7 @@ func TestTimelineIsInOrderOfTime(t *testing.T) {
 	}
 	assert.Equal(t, []string{
 		"Recorded", "Attempt got no answer", "Attempt answered 503 Service Unavailable", "Attempt answered 499", "Not kept: 4 more attempts",
-		"Held by on-call: a[U+000A]b", "Attempt answered 500 Internal Server Error: oops (request req_1)",
+		"Held by on-call: a[U+000A]b", "Attempt answered 500 Internal Server Error: oops, request req_1",
 	}, lines)
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/payonce/payonce"
@@ -62,7 +63,7 @@ func attempt(a payonce.Attempt) Entry {
 	}
 	e.Detail = Text(a.ErrorCode)
 	if a.RequestID != "" {
-		e.Detail = sentences(e.Detail, "(request "+Text(a.RequestID)+")")
+		e.Detail = strings.TrimPrefix(e.Detail+", request "+Text(a.RequestID), ", ")
 	}
 	return e.composed()
 }
