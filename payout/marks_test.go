@@ -15,18 +15,24 @@ import (
 	"github.com/payonce/payonce/payout"
 )
 
+// loseASanction leaves a cleared order with a freed key, in a store that has lost the newer
+// check that blocked it.
+func (s *shop) loseASanction() {
+	s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
+	s.patient()
+	failOver := s.replica()
+	s.status("sanctioned")
+	_, err := s.payer.Rescreen(s.Context(), order, note)
+	require.NoError(s, err)
+	failOver()
+}
+
 func TestASenderThatOutlastsARestoreDoesNotPay(t *testing.T) {
 	for _, when := range []string{"begun as it is declared", "admitted after it", "control"} {
 		t.Run(when, func(t *testing.T) {
 			withShop(t, func(s *shop) {
 				ctx, ops := s.Context(), s.client.Operations
-				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
-				s.patient()
-				failOver := s.replica()
-				s.status("sanctioned")
-				_, err := s.payer.Rescreen(ctx, order, note)
-				require.NoError(s, err)
-				failOver()
+				s.loseASanction()
 
 				switch when {
 				case "begun as it is declared":
@@ -96,13 +102,7 @@ func TestARestoreBetweenTheReadAndTheWithdrawalIsSeen(t *testing.T) {
 		t.Run(map[bool]string{true: "stalled", false: "control"}[stall], func(t *testing.T) {
 			withShop(t, func(s *shop) {
 				ctx, ops := s.Context(), s.client.Operations
-				s.payThrough(withdrawals, payoncetest.Refused, 1, 0)
-				s.patient()
-				failOver := s.replica()
-				s.status("sanctioned")
-				_, err := s.payer.Rescreen(ctx, order, note)
-				require.NoError(s, err)
-				failOver()
+				s.loseASanction()
 				restore := func() {
 					require.NoError(s, ops.Restored(ctx, note))
 					s.endRestore()
@@ -111,17 +111,7 @@ func TestARestoreBetweenTheReadAndTheWithdrawalIsSeen(t *testing.T) {
 				if !stall {
 					restore()
 				} else {
-					reads := 0
-					s.store.around = func(m, id string, do func() error) error {
-						err := do()
-						if m == "Get" && strings.Contains(id, "restored") {
-							if reads++; reads == 2 { // RestoredStatus's answer is slow
-								s.store.around = nil
-								restore()
-							}
-						}
-						return err
-					}
+					s.slowStatus(0, restore)
 				}
 				_, _ = s.payer.Pay(ctx, order)
 				require.Nil(s, s.store.around)

@@ -18,10 +18,6 @@ import (
 	"github.com/payonce/payonce/payout"
 )
 
-type transportOf func(*http.Request) (*http.Response, error)
-
-func (f transportOf) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func copyOf(t *testing.T, store payonce.KeyStore) *payoncetest.MemoryStore {
 	ctx, copied := t.Context(), payoncetest.NewMemoryStore()
 	rows, err := store.List(ctx, payonce.Query{Before: "~", Limit: 1000})
@@ -125,7 +121,7 @@ func TestACheckAfterARestoreStopsTheOrderThoughTheCallerLeaves(t *testing.T) {
 func (s *shop) slowPayer(path string) *payout.Payer {
 	cfg := s.sim.Config()
 	cfg.KeyStore = s.store
-	cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
+	cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
 		resp, err := s.sim.RoundTrip(r)
 		if r.URL.Path == path {
 			time.Sleep(20 * time.Second)
@@ -136,6 +132,17 @@ func (s *shop) slowPayer(path string) *payout.Payer {
 	return slow
 }
 
+// payAcross makes a Retry that is paid before a failover, and answered after Restored.
+func (s *shop) payAcross(failOver func()) {
+	slow := s.slowPayer(withdrawals)
+	var wg sync.WaitGroup
+	wg.Go(func() { _, err := slow.Retry(s.Context(), order); assert.NoError(s, err) })
+	time.Sleep(5 * time.Second)
+	failOver()
+	require.NoError(s, s.client.Operations.Restored(s.Context(), note))
+	wg.Wait()
+}
+
 func TestASuccessBehindAnOpenKeyPaysTheOrder(t *testing.T) {
 	withShop(t, func(s *shop) {
 		ctx, ops := s.Context(), s.client.Operations
@@ -144,13 +151,7 @@ func TestASuccessBehindAnOpenKeyPaysTheOrder(t *testing.T) {
 		time.Sleep(time.Hour)
 		failOver := s.replica()
 		require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now()).With(note)))
-		slow := s.slowPayer(withdrawals)
-		var wg sync.WaitGroup
-		wg.Go(func() { _, err := slow.Retry(ctx, order); assert.NoError(s, err) })
-		time.Sleep(5 * time.Second)
-		failOver()
-		require.NoError(s, ops.Restored(ctx, note))
-		wg.Wait()
+		s.payAcross(failOver)
 
 		time.Sleep(time.Hour) // Aeses has one withdrawal, and the store has it too
 		require.Equal(s, 1, s.sim.Withdrawals())
@@ -170,13 +171,7 @@ func TestASuccessBehindALostKeyPaysTheOrder(t *testing.T) {
 		s.sim.SetBalance("0")
 		s.pay(payout.Rejected, 1, 0)
 		s.sim.SetBalance("1000")
-		slow := s.slowPayer(withdrawals)
-		var wg sync.WaitGroup
-		wg.Go(func() { _, err := slow.Retry(ctx, order); assert.NoError(s, err) })
-		time.Sleep(5 * time.Second)
-		failOver()
-		require.NoError(s, ops.Restored(ctx, note))
-		wg.Wait()
+		s.payAcross(failOver)
 
 		stored, err := ops.Lookup(ctx, payonce.KindWithdrawal, "payout:order-1:withdrawal:2")
 		require.NoError(s, err)
@@ -198,7 +193,7 @@ func (s *shop) strayBehindAnOpenKey() (first, second string) {
 	require.NoError(s, ops.Resolve(ctx, first, payonce.NotRun(time.Now()).With(note)))
 	cfg := s.sim.Config()
 	cfg.KeyStore = s.store
-	cfg.Transport = transportOf(func(r *http.Request) (*http.Response, error) {
+	cfg.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
 		if r.URL.Path != withdrawals {
 			return s.sim.RoundTrip(r)
 		}
