@@ -57,6 +57,7 @@ type call struct {
 	endpoint *op.Endpoint
 	policy   RetryPolicy
 	recordID string // empty if the call is not recorded
+	started  time.Time
 }
 
 // run is the whole life of a call: freeze, admit, send until decided, sign off.
@@ -86,8 +87,8 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 		r := d.stored.Record
 		o.key, o.hasKey, o.group = r.Key, true, Group(r.Group)
 	}
-	frozen := &call{draft: d, client: c, Call: op.Call{
-		Started: time.Now(), Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
+	frozen := &call{draft: d, client: c, started: time.Now(), Call: op.Call{
+		Origin: d.origin, Key: o.key, Request: d.request.Completed(), Vouched: d.vouched,
 		Group: op.Group(o.group), Asked: o.note.trimmed(), SendBy: o.sendBy, Clearance: o.clearance,
 	}}
 	var err error
@@ -107,7 +108,7 @@ func (c *Client) freeze(ctx context.Context, d *draft, opts []CallOption) (*call
 	}
 	frozen.policy.AttemptTimeout = cmp.Or(frozen.policy.AttemptTimeout, p.AttemptTimeout)
 	deadline, _ := ctx.Deadline()
-	frozen.Deadline = op.Earlier(frozen.Started.Add(min(frozen.policy.MaxElapsed, op.KeyLifetime)), deadline)
+	frozen.Deadline = op.Earlier(frozen.started.Add(min(frozen.policy.MaxElapsed, op.KeyLifetime)), deadline)
 
 	switch method := frozen.Request.Method; {
 	case slices.Contains(p.UnkeyedMethods, method):
@@ -205,8 +206,8 @@ func (s *sender) job(ctx context.Context) *send.Job {
 		APIKey:       s.keys.keys[0],
 		Secrets:      s.keys.keys,
 		Policy:       (*send.Policy)(&s.policy),
-		Started:      s.Started,
-		Expiry:       s.Started.Add(op.KeyLifetime),
+		Started:      s.started,
+		Expiry:       s.started.Add(op.KeyLifetime),
 		SendBy:       s.SendBy,
 		GiveWayAfter: s.draft.giveWayAfter,
 		Decode:       s.draft.decode,

@@ -103,7 +103,7 @@ func (c *call) observeOutcome(ctx context.Context, end *ending) {
 		return
 	}
 	e := c.event(EventOutcome)
-	e.Duration, e.StoreErr = time.Since(c.Started), end.storeErr
+	e.Duration, e.StoreErr = time.Since(c.started), end.storeErr
 	if end.err == nil {
 		resp := &end.response
 		e.Attempt, e.StatusCode, e.RequestID, e.Replayed = resp.Attempts, resp.StatusCode, resp.RequestID, resp.Replayed

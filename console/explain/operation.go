@@ -191,10 +191,10 @@ func holdAdvice(op payonce.Operation) string {
 
 // AfterRelease says what may follow the end of an operation's own hold.
 func AfterRelease(op payonce.Operation) string {
-	switch {
-	case !IsFinal(op) && op.State != payonce.StateParked && op.GroupHeld:
+	switch sendable := !IsFinal(op) && op.State != payonce.StateParked; {
+	case sendable && op.GroupHeld:
 		return "Your system may send it again once its order is released too."
-	case !IsFinal(op) && op.State != payonce.StateParked:
+	case sendable:
 		return "Your system may send it again at once."
 	case op.Group.Name != "":
 		return "It is not sent again, but its order may then be paid, unless that is paid or held."

@@ -260,7 +260,7 @@ func (l Ledger) Amend(ctx context.Context, read Snapshot, change func(op.Record,
 func sameData(a, b op.Record) bool { return bytes.Equal(encoded(a), encoded(b)) }
 
 func encoded(r op.Record) []byte {
-	data, _ := r.Encode() // nil matches nothing
+	data, _ := r.Encode() // a record that was read or saved encodes
 	return data
 }
 

@@ -26,8 +26,7 @@ type Call struct {
 	Clearance Clearance
 	Asked     Note // who asked for the call, if a person did
 
-	Sender   uint64 // tells this call from every other
-	Started  time.Time
+	Sender   uint64    // tells this call from every other
 	Deadline time.Time // no request outlasts it
 	SendBy   time.Time // none starts from then on
 
